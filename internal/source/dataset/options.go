@@ -30,6 +30,8 @@ type Options struct {
 	DateOrder     string   // dmy, mdy or ymd
 	Nulls         []string // texts that mean NULL
 	Types         []string // COLUMN=TYPE
+
+	CutNanoseconds bool
 }
 
 type format uint8
@@ -54,6 +56,8 @@ type settings struct {
 	style    spelling.Style
 	nulls    []string
 	types    []typeChoice
+
+	cutNanoseconds bool
 }
 
 type typeChoice struct {
@@ -63,6 +67,7 @@ type typeChoice struct {
 
 func (o Options) settings() (settings, error) {
 	s := settings{csv: delimited.Options{NoQuotes: o.NoQuotes, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmpty: o.KeepEmptyRows}, nulls: o.Nulls}
+	s.cutNanoseconds = o.CutNanoseconds
 	var errs [7]error
 	s.format, errs[0] = choose("--input-format", o.Format, formats)
 	s.encoding, errs[1] = unpack.Encoding(o.Encoding)
