@@ -39,7 +39,15 @@ type Chunk struct {
 	Line        int64 // of Data[0], from 1
 	First, Last bool  // in the file
 	EmptyRows   int64 // that a parser left out, though they may be rows of NULLs
-	pool        *column.Pool
+	// SetAside, if not nil, is given each malformed row whose end is known, and the parser goes on with the
+	// next row unless it returns an error. The text has no last line break, and is valid during the call.
+	// The call may come before the grid that holds the rows above.
+	SetAside func(text []byte, fault *Error) error
+
+	pool *column.Pool
+	// The last answer of LineAt, from which the next is counted.
+	countedTo    int
+	countedLines int64
 }
 
 // Release gives the chunk's memory back.
@@ -66,7 +74,18 @@ func parsingFootprint(size, width int) int64 {
 }
 
 // LineAt returns the line of the file that holds Data[offset].
-func (c *Chunk) LineAt(offset int) int64 { return c.Line + CountLines(c.Data[:offset]) }
+func (c *Chunk) LineAt(offset int) int64 {
+	if offset > 0 && bytes.HasPrefix(c.Data[offset-1:], []byte("\r\n")) {
+		offset++ // or the two halves would count as a line each
+	}
+	if offset < c.countedTo {
+		c.countedLines -= CountLines(c.Data[offset:c.countedTo])
+	} else {
+		c.countedLines += CountLines(c.Data[c.countedTo:offset])
+	}
+	c.countedTo = offset
+	return c.Line + c.countedLines
+}
 
 // Errorf reports a fault at Data[offset].
 func (c *Chunk) Errorf(offset int, format string, args ...any) *Error {

@@ -32,15 +32,14 @@ type Grid struct {
 	// Columns have room for the same number of rows, of which the first Rows are in use.
 	Columns [][]Span
 	Rows    int
-	// Starts holds the offset of each row in the chunk.
-	Starts []int32
+	// Starts and Ends hold the offsets in the chunk between which each row stands.
+	Starts, Ends []int32
 	// Names are the columns' names in the file.
 	Names []string
 	// Strings marks the columns in which the file itself says that a value is a string.
 	Strings []bool
 
 	memory []byte
-	lines  []int64 // of the first rows, once asked for
 }
 
 // RowLimit is how many rows of the given width make a batch of modest size.
@@ -59,9 +58,25 @@ func NewGrid(chunk *Chunk, names []string, rows int) *Grid {
 	for i := range g.Columns {
 		g.Columns[i] = spans[i*stride:][:rows]
 	}
-	g.Starts = column.Reinterpret[int32](spans[len(names)*stride:])[:rows]
+	offsets := column.Reinterpret[int32](spans[len(names)*stride:])
+	g.Starts, g.Ends = offsets[:rows], offsets[stride:][:rows]
 	return g
 }
+
+// Slice returns the rows from from up to to. It shares the grid's memory, and needs no release.
+func (g *Grid) Slice(from, to int) *Grid {
+	part := &Grid{
+		Chunk: g.Chunk, Text: g.Text, Names: g.Names, Strings: g.Strings, Columns: make([][]Span, len(g.Columns)),
+		Rows: to - from, Starts: g.Starts[from:to], Ends: g.Ends[from:to],
+	}
+	for col, spans := range g.Columns {
+		part.Columns[col] = spans[from:to]
+	}
+	return part
+}
+
+// RowText returns a row as the file has it, without its last line break.
+func (g *Grid) RowText(row int) []byte { return g.Chunk.Data[g.Starts[row]:g.Ends[row]] }
 
 // Release gives the grid's memory back, but not its chunk's.
 func (g *Grid) Release() { g.Chunk.pool.Free(g.memory) }
@@ -75,7 +90,7 @@ func (g *Grid) Flush(use func(*Grid) error) error {
 		return err
 	}
 	err := use(g)
-	g.Rows, g.lines = 0, g.lines[:0]
+	g.Rows = 0
 	return err
 }
 
@@ -108,13 +123,7 @@ func (g *Grid) FirstValue(col int) int {
 
 // Place returns where a field is in the file.
 func (g *Grid) Place(row, col int) Place {
-	if len(g.lines) == 0 {
-		g.lines = append(g.lines, g.Chunk.LineAt(int(g.Starts[0])))
-	}
-	for i := len(g.lines); i <= row; i++ {
-		g.lines = append(g.lines, g.lines[i-1]+CountLines(g.Chunk.Data[g.Starts[i-1]:g.Starts[i]]))
-	}
-	return Place{File: g.Chunk.File, Line: g.lines[row], Column: g.Names[col]}
+	return Place{File: g.Chunk.File, Line: g.Chunk.LineAt(int(g.Starts[row])), Column: g.Names[col]}
 }
 
 // Locate turns a [*column.RowError] in a column into an [*Error].
@@ -168,6 +177,7 @@ func (g *Grid) Record(schema *arrow.Schema, build func(field int) (arrow.Array, 
 // Single returns a grid with one field, which is on no line of the file.
 func Single(file, name, text string, pool *column.Pool) *Grid {
 	g := NewGrid(&Chunk{Data: []byte(text), File: file, pool: pool}, []string{name}, 1)
-	g.Columns[0][0], g.Starts[0], g.Rows = Span{End: int32(len(text))}, 0, 1
+	g.Columns[0][0], g.Rows = Span{End: int32(len(text))}, 1
+	g.Starts[0], g.Ends[0] = 0, int32(len(text))
 	return g
 }

@@ -27,20 +27,25 @@ var (
 )
 
 // fieldEnd returns the offset of the separator after the field at data[at], or len(data).
+// It does so with errStrayQuote too, taking what follows the closing quote as plain text.
 func (d dialect) fieldEnd(data []byte, at int) (int, error) {
 	if at = d.skipBlanks(data, at); at == len(data) || data[at] != '"' || !d.quotes {
-		for at < len(data) && !d.isSeparator(data[at]) {
-			at++
-		}
-		return at, nil
+		return d.nextSeparator(data, at), nil
 	}
 	if at = afterQuoted(data, at); at < 0 {
 		return 0, errOpenQuote
 	}
 	if at = d.skipBlanks(data, at); at < len(data) && !d.isSeparator(data[at]) {
-		return 0, errStrayQuote
+		return d.nextSeparator(data, at), errStrayQuote
 	}
 	return at, nil
+}
+
+func (d dialect) nextSeparator(data []byte, at int) int {
+	for at < len(data) && !d.isSeparator(data[at]) {
+		at++
+	}
+	return at
 }
 
 func (d dialect) skipBlanks(data []byte, at int) int {
@@ -188,18 +193,14 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 	return stray == 0 && n > 0
 }
 
-// scanFields is scanBlocks for any input. It indexes at least one field, or fails on it.
-func (x *index) scanFields(d dialect, data []byte, start int) error {
+// scanFields is scanBlocks for any input. It stops before a field with a faulty quote.
+func (x *index) scanFields(d dialect, data []byte, start int) {
 	x.ends, x.escapes = x.ends[:0], true
 	for at := start; at < min(len(data), start+windowSize); {
 		end, err := d.fieldEnd(data, at)
-		if err != nil && at == start {
-			return err
-		}
 		if err != nil {
 			break
 		}
 		x.ends, at = append(x.ends, int32(end)), end+1
 	}
-	return nil
 }

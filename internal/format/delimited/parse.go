@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -26,9 +27,7 @@ func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) er
 	x := index{ends: make([]int32, 0, min(len(data), windowSize))}
 	for int(p.start) < len(data) {
 		if !x.scanBlocks(l.dialect, data, int(p.start)) {
-			if err := x.scanFields(l.dialect, data, int(p.start)); err != nil {
-				return p.fail(int(p.start), p.col, err)
-			}
+			x.scanFields(l.dialect, data, int(p.start))
 		}
 		if err := p.split(&x); err != nil {
 			return err
@@ -48,10 +47,15 @@ type parser struct {
 
 	start, rowStart int32 // of the next field and of its row
 	col             int   // of the next field
+
+	fault *cells.Error // of the current row, which will be set aside at its end
 }
 
 // split stores the fields that end where the index says.
 func (p *parser) split(x *index) error {
+	if len(x.ends) == 0 {
+		return p.addFaultyField()
+	}
 	for ends := x.ends; len(ends) > 0; {
 		if p.col == 0 && !x.escapes {
 			if ends = p.splitRegularRows(ends); len(ends) == 0 {
@@ -99,10 +103,10 @@ rows:
 		if delimiters == width || anyValue == 0 || data[at-2] == headerEnd && p.repeatsHeader(data[start:at-1]) {
 			break
 		}
+		g.Starts[row], g.Ends[row] = start, at-1
 		if ends = ends[width:]; data[at-1] == '\r' && data[at] == '\n' {
 			ends, at = ends[1:], at+1
 		}
-		g.Starts[row] = start
 		row, start = row+1, at
 	}
 	g.Rows, p.start, p.rowStart = row, start, start
@@ -129,16 +133,43 @@ func (p *parser) addField(end int32) error {
 	switch {
 	case p.col < len(g.Columns):
 		g.Columns[p.col][g.Rows] = span
-	case span.Start < span.End:
-		return p.fail(int(p.start), p.col, fmt.Errorf("the row has more fields than the header's %d%s", len(g.Columns), p.raggedHint()))
 	case p.col > cells.MaxColumns:
 		return p.fail(int(p.start), p.col, cells.ErrTooWide)
+	case span.Start < span.End:
+		err := fmt.Errorf("the row has more fields than the header's %d%s", len(g.Columns), p.raggedHint())
+		if err := p.reject(int(p.start), p.col, err); err != nil {
+			return err
+		}
 	}
+	return p.endField(end)
+}
+
+// addFaultyField passes a field whose quotes are wrong. If they span lines, nobody can say where its row ends.
+func (p *parser) addFaultyField() error {
+	start := int(p.start)
+	end, err := p.fieldEnd(p.data, start)
+	if !errors.Is(err, errStrayQuote) || bytes.ContainsAny(p.data[start:end], "\r\n") {
+		return p.fail(start, p.col, err)
+	}
+	if err := p.reject(start, p.col, err); err != nil {
+		return err
+	}
+	return p.endField(int32(end))
+}
+
+func (p *parser) endField(end int32) error {
 	p.start, p.col = end+1, p.col+1
 	if p.data[end] == p.delimiter {
 		return nil
 	}
-	err := p.endRow(int(end))
+	var err error
+	if p.fault == nil {
+		err = p.endRow(int(end))
+	}
+	if p.fault != nil {
+		err = p.grid.Chunk.SetAside(p.data[p.rowStart:end], p.fault)
+		p.fault = nil
+	}
 	p.rowStart, p.col = p.start, 0
 	return err
 }
@@ -166,11 +197,11 @@ func (p *parser) endRow(end int) error {
 	case kind != "" && (p.summaries == Skip || kind == repeatedHeader && p.namesValues):
 		return nil
 	case fields < p.required:
-		return p.fail(int(p.rowStart), fields, p.shortRow(end, kind))
+		return p.reject(int(p.rowStart), fields, p.shortRow(end, kind))
 	case kind != "":
 		return p.fail(int(p.rowStart), len(g.Names), fmt.Errorf("the row looks like %s%s", kind, summaryHint))
 	}
-	g.Starts[g.Rows] = p.rowStart
+	g.Starts[g.Rows], g.Ends[g.Rows] = p.rowStart, int32(end)
 	if g.Rows++; g.Rows == len(g.Starts) {
 		p.flushed = true
 		return g.Flush(p.use)
@@ -202,10 +233,25 @@ func (p *parser) currentRow() [][]byte {
 	return row
 }
 
+// reject marks the current row as malformed if the chunk sets such rows aside, and fails otherwise.
+func (p *parser) reject(offset, col int, err error) error {
+	if p.grid.Chunk.SetAside == nil {
+		return p.fail(offset, col, err)
+	}
+	if p.fault == nil {
+		p.fault = p.locate(offset, col, err)
+	}
+	return nil
+}
+
 func (p *parser) fail(offset, col int, err error) error {
+	return p.grid.FlushBefore(p.locate(offset, col, err), p.use)
+}
+
+func (p *parser) locate(offset, col int, err error) *cells.Error {
 	fault := p.grid.Chunk.Errorf(offset, "%w", err)
 	if col < len(p.Names) {
 		fault.Column = p.Names[col]
 	}
-	return p.grid.FlushBefore(fault, p.use)
+	return fault
 }

@@ -134,6 +134,49 @@ func TestClassifyAgreesWithItsPortableTwin(t *testing.T) {
 	}
 }
 
+// sortRows returns the text of each row that parses, and the line and text of each that is set aside.
+func sortRows(text string, chunkSize int) (good, bad []string, err error) {
+	layout := layoutOf(2, true)
+	chunks := cells.Splitter{Reader: strings.NewReader(text), Cut: layout.Cut, Size: chunkSize, Pool: &pool}
+	for err == nil {
+		var chunk *cells.Chunk
+		if chunk, err = chunks.Next(); errors.Is(err, io.EOF) {
+			return good, bad, nil
+		}
+		chunk.SetAside = func(text []byte, fault *cells.Error) error {
+			bad = append(bad, fmt.Sprintf("%d %s", fault.Line, text))
+			return nil
+		}
+		err = layout.Parse(chunk, 3, func(g *cells.Grid) error {
+			if len(g.Names) != 2 {
+				return fmt.Errorf("got the columns %q", g.Names)
+			}
+			for row := range g.Rows {
+				good = append(good, string(g.Slice(row, row+1).RowText(0)))
+			}
+			return nil
+		})
+	}
+	return good, bad, err
+}
+
+func TestMalformedRowsAreSetAside(t *testing.T) {
+	const text = "1,a\r\n2\r\n3,b,\"c\nd\"\n4,\"e\"\n\"5\"x,\"f\ng\"\n6,h\n7"
+	wantGood := []string{"1,a", `4,"e"`, "6,h"}
+	wantBad := []string{"2 2", "3 3,b,\"c\nd\"", "6 \"5\"x,\"f\ng\"", "9 7"}
+	for size := 1; size <= len(text); size++ {
+		good, bad, err := sortRows(text, size)
+		if err != nil || !slices.Equal(good, wantGood) || !slices.Equal(bad, wantBad) {
+			t.Fatalf("chunks of %d: got %q and %q, %v", size, good, bad, err)
+		}
+	}
+	for _, endless := range []string{"1,\"a\n2,b\n", "1,\"a\n2,\"b\"\n"} {
+		if _, bad, err := sortRows(endless, 100); err == nil {
+			t.Errorf("%q: set aside %q, though the row has no known end", endless, bad)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte("a,\"b\"\"\n\"\r\n 1 ,5\"\n,\n"), uint8(1), uint8(4), true)
 	f.Fuzz(func(t *testing.T, data []byte, width, chunkSize uint8, quotes bool) {

@@ -132,7 +132,7 @@ func (f *file) addRow(s *splitter, start, end int) error {
 			spans[g.Rows] = s.fields[col]
 		}
 	}
-	g.Starts[g.Rows] = int32(start)
+	g.Starts[g.Rows], g.Ends[g.Rows] = int32(start), int32(end)
 	g.Rows++
 	return nil
 }

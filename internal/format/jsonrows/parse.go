@@ -69,20 +69,16 @@ func (l Layout) Cut(data []byte, first bool) int {
 func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) error) error {
 	p := parser{
 		scanner: scanner{data: chunk.Data, grid: &cells.Grid{Chunk: chunk, Text: chunk.Data}},
-		columns: map[string]int{}, maxRows: maxRows, use: use,
+		Layout:  l, columns: map[string]int{}, maxRows: maxRows, use: use,
 	}
 	var err error
 	if l.array {
 		err = p.elements()
 	} else {
-		for p.skipSpace(); err == nil && p.at < len(p.data); p.skipSpace() {
-			err = p.row()
-		}
+		err = p.lines()
 	}
 	if fault, ok := errors.AsType[syntaxError](err); ok {
-		located := chunk.Errorf(min(p.at, len(p.data)), "%w", fault.error)
-		located.Column = string(p.key)
-		return p.flushBefore(located)
+		return p.flushBefore(p.locate(min(p.at, len(p.data)), fault))
 	}
 	if err != nil {
 		return err
@@ -92,6 +88,7 @@ func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) err
 
 type parser struct {
 	scanner
+	Layout
 	maxRows int
 	use     func(*cells.Grid) error
 
@@ -106,6 +103,61 @@ type member struct {
 	col      int
 	value    cells.Span
 	isString bool
+}
+
+func (p *parser) locate(offset int, fault syntaxError) *cells.Error {
+	located := p.grid.Chunk.Errorf(offset, "%w", fault.error)
+	located.Column = string(p.key)
+	return located
+}
+
+// lines reads objects that follow one another.
+func (p *parser) lines() error {
+	for p.skipSpace(); p.at < len(p.data); p.skipSpace() {
+		start, known := p.at, len(p.grid.Names)
+		err := p.row()
+		if err == nil {
+			continue
+		}
+		fault, malformed := errors.AsType[syntaxError](err)
+		if !malformed || p.grid.Chunk.SetAside == nil || errors.Is(fault.error, cells.ErrTooWide) {
+			return err
+		}
+		end := malformedRowEnd(p.data, start)
+		if err := p.grid.Chunk.SetAside(p.data[start:end], p.locate(min(p.at, end), fault)); err != nil {
+			return err
+		}
+		p.forgetColumns(known)
+		p.at, p.key = end, nil
+	}
+	return nil
+}
+
+// malformedRowEnd returns the end of the line at data[start], or of the last line that continues
+// it as those of an indented object do. A nested object must not be taken for the next row.
+func malformedRowEnd(data []byte, start int) int {
+	indent := start - len(bytes.TrimRight(data[:start], " \t"))
+	for at := start; ; {
+		lineSize := bytes.IndexAny(data[at:], "\r\n")
+		if lineSize < 0 {
+			return len(data)
+		}
+		end := at + lineSize
+		at = len(data) - len(bytes.TrimLeft(data[end:], space))
+		deeper := at-len(bytes.TrimRight(data[:at], " \t")) > indent
+		if at == len(data) || !deeper && !bytes.ContainsAny(data[at:at+1], `"}],`) {
+			return end
+		}
+	}
+}
+
+// forgetColumns drops all but the first n columns, which no stored row has.
+func (p *parser) forgetColumns(n int) {
+	g := p.grid
+	for _, name := range g.Names[n:] {
+		delete(p.columns, name)
+	}
+	g.Names, g.Strings, g.Columns, p.seenIn = g.Names[:n], g.Strings[:n], g.Columns[:n], p.seenIn[:n]
 }
 
 // elements reads a chunk's share of the array. Chunks meet between a comma and the next element.
@@ -145,7 +197,21 @@ func (p *parser) row() error {
 		}
 	}
 	p.key = nil
-	return p.store(start, p.members[:n])
+	end := p.at
+	if !p.array && !p.atRowBreak() {
+		return p.expected("a line break after the object")
+	}
+	return p.store(start, end, p.members[:n])
+}
+
+// atRowBreak passes blanks, and reports whether the line ends there or has another object.
+func (p *parser) atRowBreak() bool {
+	for ; p.at < len(p.data); p.at++ {
+		if c := p.data[p.at]; c != ' ' && c != '\t' {
+			return c == '\n' || c == '\r' || c == '{'
+		}
+	}
+	return true
 }
 
 func (p *parser) member(n int) (err error) {
@@ -195,7 +261,7 @@ func (p *parser) column() (int, error) {
 	return col, nil
 }
 
-func (p *parser) store(start int, members []member) error {
+func (p *parser) store(start, end int, members []member) error {
 	g := p.grid
 	if g.Rows >= p.maxRows || g.Rows >= cells.RowLimit(len(g.Names)) {
 		if err := p.flushBefore(nil); err != nil {
@@ -206,7 +272,8 @@ func (p *parser) store(start int, members []member) error {
 		g.Columns[m.col] = append(padded(g.Columns[m.col], g.Rows), m.value)
 		g.Strings[m.col] = g.Strings[m.col] || m.isString
 	}
-	g.Starts, g.Rows = append(g.Starts, int32(start)), g.Rows+1
+	g.Starts, g.Ends = append(g.Starts, int32(start)), append(g.Ends, int32(end))
+	g.Rows++
 	return nil
 }
 
@@ -233,7 +300,8 @@ func (p *parser) flushBefore(fault error) error {
 	for col, spans := range g.Columns {
 		g.Columns[col] = spans[:0]
 	}
-	g.Names, g.Columns, g.Starts = names, columns, g.Starts[:0]
+	g.Names, g.Columns = names, columns
+	g.Starts, g.Ends = g.Starts[:0], g.Ends[:0]
 	clear(g.Strings)
 	return err
 }

@@ -133,6 +133,60 @@ func TestArrayCutShortAnywhereIsAnError(t *testing.T) {
 	}
 }
 
+// sortRows returns the text of each row that parses, and the line and text of each that is set aside.
+func sortRows(text string, chunkSize int) (good, bad []string, err error) {
+	layout := jsonrows.Detect([]byte(text))
+	chunks := cells.Splitter{Reader: strings.NewReader(text), Cut: layout.Cut, Size: chunkSize, Pool: &pool}
+	for err == nil {
+		var chunk *cells.Chunk
+		if chunk, err = chunks.Next(); errors.Is(err, io.EOF) {
+			return good, bad, nil
+		}
+		chunk.SetAside = func(text []byte, fault *cells.Error) error {
+			bad = append(bad, fmt.Sprintf("%d %s", fault.Line, text))
+			return nil
+		}
+		err = layout.Parse(chunk, 3, func(g *cells.Grid) error {
+			if len(g.Names) != 1 {
+				return fmt.Errorf("got the columns %q", g.Names)
+			}
+			for row := range g.Rows {
+				good = append(good, string(g.Slice(row, row+1).RowText(0)))
+			}
+			return nil
+		})
+	}
+	return good, bad, err
+}
+
+func TestMalformedRowsAreSetAside(t *testing.T) {
+	const text = `{"a":1}
+{"b":
+{"a":2}
+oops
+{"a":3},"c":4}
+{
+ "d": [x,
+  {"a":5}
+ ]
+}
+{"a":6}
+{"a`
+	wantGood := []string{`{"a":1}`, `{"a":2}`, `{"a":6}`}
+	wantBad := []string{`2 {"b":`, "4 oops", `5 {"a":3},"c":4}`, "7 {\n \"d\": [x,\n  {\"a\":5}\n ]\n}", `12 {"a`}
+	for size := 1; size <= len(text); size++ {
+		good, bad, err := sortRows(text, size)
+		if err != nil || !slices.Equal(good, wantGood) || !slices.Equal(bad, wantBad) {
+			t.Fatalf("chunks of %d: got %q and %q, %v", size, good, bad, err)
+		}
+	}
+	for _, endless := range []string{`[{"a":1},{"a":x},{"a":2}]`, `[{"a":1}`} {
+		if _, bad, err := sortRows(endless, 100); err == nil {
+			t.Errorf("%q: set aside %q, though the row has no known end", endless, bad)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte("{\"a\":1,\"b\":\"\\u00e9\"}\n{\"a\":[{}]}\n"), uint8(5))
 	f.Add([]byte(` [{"a":-0.5e+1},{"b":null}] `), uint8(3))
