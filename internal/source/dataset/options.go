@@ -25,6 +25,9 @@ type Options struct {
 	SkipRows      *int // lines above the header
 	NoHeader      bool
 	KeepEmptyRows bool
+	Escape        string // one character
+	PadRows       bool
+	RowsAt        string   // keys, with dots between them
 	SummaryRows   string   // skip or keep
 	Decimal       string   // point or comma
 	DateOrder     string   // dmy, mdy or ymd
