@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/skeplake/skep/manifest"
 )
@@ -22,9 +23,16 @@ type Result struct {
 
 	FilesAdded, FilesRemoved int
 
+	// ColumnsAdded names the columns that are new to a table that existed, and ColumnsChanged those with another type.
+	ColumnsAdded   []string
+	ColumnsChanged []ColumnChange
+
 	// Notes say what the caller may not expect, such as that a property shuts some readers out.
 	Notes []string
 }
+
+// ColumnChange is a column's type before and after a commit, as SQL spells it.
+type ColumnChange struct{ Name, From, To string }
 
 // Change is what a commit did to one partition. A count of rows is -1 if the log does not have it.
 type Change struct {
@@ -59,6 +67,9 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 	}
 	result.FilesAdded, result.FilesRemoved = len(change.Adds), len(change.Removes)
 	result.Notes = notesOn(change.Set, before)
+	if before != nil && change.Schema != nil {
+		result.ColumnsAdded, result.ColumnsChanged = compareColumns(before.Schema, after.Schema)
+	}
 	for _, e := range tx.pending.edits {
 		result.Rows += e.newRows
 		key := e.key
@@ -86,4 +97,20 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 	}
 	slices.SortFunc(result.Changes, func(a, b Change) int { return cmp.Compare(a.Name, b.Name) })
 	return result
+}
+
+func compareColumns(before, after manifest.Schema) (added []string, changed []ColumnChange) {
+	earlier := make(map[string]string, len(before.Columns))
+	for _, col := range before.Columns {
+		earlier[strings.ToLower(col.Name)] = col.Type.String()
+	}
+	for _, col := range after.Columns {
+		switch from, existed := earlier[strings.ToLower(col.Name)]; {
+		case !existed:
+			added = append(added, col.Name)
+		case from != col.Type.String():
+			changed = append(changed, ColumnChange{Name: col.Name, From: from, To: col.Type.String()})
+		}
+	}
+	return added, changed
 }

@@ -39,16 +39,15 @@ type Options struct {
 	// Progress, if not nil, is told how many of the input's bytes were read. It
 	// starts again if a late row changes a column's type.
 	Progress func(done, total int64)
-	// Notice, if not nil, is told afterwards what the user might not expect.
-	Notice func(note string)
 }
 
 // Run loads the files that paths name. Reading, writing and uploads share one budget of opts.Write.Memory.
-func Run(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths []string, opts Options) (result table.Result, err error) {
+func Run(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths []string, opts Options) (Result, error) {
 	ctx, _ = memory.Ensure(ctx, opts.Write.Memory)
 	l := &loader{Options: opts, warehouse: w, name: name, paths: paths}
 	defer l.close()
-	err = l.attempts(ctx, func() (err error) {
+	var result table.Result
+	err := l.attempts(ctx, func() (err error) {
 		if l.snapshot == nil {
 			result, err = l.create(ctx, true)
 		} else {
@@ -56,16 +55,20 @@ func Run(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths
 		}
 		return err
 	})
-	return result, err
+	if err != nil {
+		return Result{}, err
+	}
+	return l.resultOf(result), nil
 }
 
 // Stage writes the files' rows for a later commit. An absent table is first
 // created, empty, so that every process that stages for it agrees on its columns.
-func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths []string, opts Options) (fragment *table.Fragment, err error) {
+func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths []string, opts Options) (*table.Fragment, Result, error) {
 	ctx, _ = memory.Ensure(ctx, opts.Write.Memory)
 	l := &loader{Options: opts, warehouse: w, name: name, paths: paths}
 	defer l.close()
-	err = l.attempts(ctx, func() error {
+	var fragment *table.Fragment
+	err := l.attempts(ctx, func() error {
 		if l.snapshot == nil {
 			if _, err := l.create(ctx, false); err != nil {
 				return err
@@ -85,7 +88,10 @@ func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, pat
 			return err
 		})
 	})
-	return fragment, err
+	if err != nil {
+		return nil, Result{}, err
+	}
+	return fragment, l.resultOf(table.Result{Rows: fragment.Rows}), nil
 }
 
 type loader struct {
@@ -95,6 +101,7 @@ type loader struct {
 	paths     []string
 
 	keys     []key
+	inputs   []source.Input
 	data     *dataset.Dataset
 	plan     *dataset.Plan
 	table    *warehouse.Table
@@ -126,19 +133,8 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) (err error)
 			}
 		case errors.Is(err, errTableAppeared) && !appeared:
 			appeared = true
-		case err != nil:
-			return err
 		default:
-			l.giveNotes()
-			return nil
-		}
-	}
-}
-
-func (l *loader) giveNotes() {
-	if l.Notice != nil && l.plan != nil {
-		for _, note := range l.plan.Notes() {
-			l.Notice(note)
+			return err
 		}
 	}
 }
@@ -165,6 +161,7 @@ func (l *loader) openData(ctx context.Context) error {
 	if len(inputs) == 0 {
 		return fmt.Errorf("there is no file to load in %q", l.paths)
 	}
+	l.inputs = inputs
 	// One who creates the table may lose a race, and then reads again for the winner's columns.
 	use := dataset.Use{Once: l.snapshot != nil}
 	l.data, err = dataset.Open(ctx, inputs, l.Reading, use)

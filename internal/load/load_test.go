@@ -43,12 +43,12 @@ func newFixture(t *testing.T) fixture {
 
 func by(keys ...string) load.Options { return load.Options{PartitionBy: keys} }
 
-func (f fixture) try(text string, opts load.Options) (table.Result, error) {
+func (f fixture) try(text string, opts load.Options) (load.Result, error) {
 	opts.Stdin = strings.NewReader(text)
 	return load.Run(f.Context(), f.w, name, []string{"-"}, opts)
 }
 
-func (f fixture) load(text string, opts load.Options) table.Result {
+func (f fixture) load(text string, opts load.Options) load.Result {
 	f.Helper()
 	result, err := f.try(text, opts)
 	if err != nil {
@@ -253,7 +253,7 @@ func TestStagingCreatesTheTableButShowsNoRows(t *testing.T) {
 		opts := by("k")
 		opts.Stdin = strings.NewReader(fmt.Sprintf("id,k\n%d,a\n", i))
 		var err error
-		if fragments[i], err = load.Stage(t.Context(), f.w, name, []string{"-"}, opts); err != nil {
+		if fragments[i], _, err = load.Stage(t.Context(), f.w, name, []string{"-"}, opts); err != nil {
 			t.Error(err)
 		}
 	})

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// readFlags holds the reading flags that are not plain copies of an option.
+type readFlags struct {
+	skipRows int
+}
+
+func (f *loadFlags) addReadFlags(flags *pflag.FlagSet) {
+	o := &f.options
+	flags.StringVar(&o.Format, "input-format", "", "`FORMAT` of the files: csv, tsv, json, parquet or arrow (default: by their content)")
+	flags.StringVar(&o.Encoding, "encoding", "", "`NAME` of the encoding of text that is not UTF-8, such as windows-1252")
+	flags.StringVar(&o.Delimiter, "delimiter", "", "`CHAR` between fields, or tab (default: detected)")
+	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "read double quotes in CSV as ordinary text")
+	flags.IntVar(&f.reading.skipRows, "skip-rows", 0, "skip `N` lines above the header (default: detected)")
+	flags.BoolVar(&o.NoHeader, "no-header", false, "the first row is data, and columns go by position")
+	flags.StringVar(&o.SummaryRows, "summary-rows", "", "what to do with rows of units, totals and footnotes: `skip|keep`")
+	flags.BoolVar(&o.KeepEmptyRows, "keep-empty-rows", false, "load a CSV row whose fields are all empty as NULLs")
+	flags.StringVar(&o.Decimal, "decimal", "", "the decimal mark: `point|comma` (default: detected)")
+	flags.StringVar(&o.DateOrder, "date-order", "", "the order in dates such as 03/04/2026: `dmy|mdy|ymd`")
+	flags.StringArrayVar(&o.Nulls, "null", nil, "`TEXT` that means NULL, such as NA (repeatable)")
+	flags.StringArrayVar(&o.Types, "type", nil, "`COLUMN=TYPE` for a new column, in place of the inferred type (repeatable)")
+}
+
+func completeReadFlags(cmd *cobra.Command) {
+	completeFlag(cmd, "input-format", "csv", "tsv", "json", "parquet", "arrow")
+	completeFlag(cmd, "summary-rows", "skip", "keep")
+	completeFlag(cmd, "decimal", "point", "comma")
+	completeFlag(cmd, "date-order", "dmy", "mdy", "ymd")
+}
+
+// resolveReading turns readFlags into options.
+func (f *loadFlags) resolveReading(flags *pflag.FlagSet) error {
+	if flags.Changed("skip-rows") {
+		f.options.SkipRows = &f.reading.skipRows
+	}
+	return nil
+}
