@@ -152,10 +152,3 @@ func checkSizes(arr arrow.Array) error {
 	}
 	return nil
 }
-
-// hasSchema guards against a file that was replaced after it was sampled.
-func (f *file) hasSchema(schema *arrow.Schema) bool {
-	return slices.EqualFunc(f.columns, schema.Fields(), func(c *fileColumn, field arrow.Field) bool {
-		return c.header == field.Name && c.stored.Equal(column.TypeOf(field))
-	})
-}

@@ -4,19 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strings"
 	"sync/atomic"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
-
-	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
-	"github.com/skeplake/skep/internal/format/arrowipc"
-	"github.com/skeplake/skep/internal/format/cells"
-	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/format/spelling"
 	"github.com/skeplake/skep/internal/format/unpack"
 	"github.com/skeplake/skep/internal/source"
@@ -44,6 +37,8 @@ type fileColumn struct {
 	stored  types.Type       // in Parquet or Arrow
 	profile spelling.Profile // in text or a folder
 	folder  *string          // its value
+
+	unreadable error // why a column of Parquet or Arrow has no type; it matters only if the column is wanted
 }
 
 func (f *file) isText() bool { return f.format == formatCSV || f.format == formatJSON }
@@ -136,39 +131,4 @@ func (f *file) namedFormat() format {
 		name = strings.TrimSuffix(name, compression)
 	}
 	return formats[strings.TrimPrefix(path.Ext(name), ".")]
-}
-
-func (f *file) readSchema(ctx context.Context, data *source.File) error {
-	rows, err := f.batches(ctx, data)
-	if err != nil {
-		return err
-	}
-	defer rows.Release()
-	if n := rows.Schema().NumFields(); n > cells.MaxColumns {
-		return fmt.Errorf("%w, and the file has %d", cells.ErrTooWide, n)
-	}
-	for _, field := range rows.Schema().Fields() {
-		f.columns = append(f.columns, &fileColumn{header: field.Name, stored: column.TypeOf(field)})
-	}
-	f.surveyed = true
-	return nil
-}
-
-// batches streams a Parquet or Arrow file.
-func (f *file) batches(ctx context.Context, data *source.File) (array.RecordReader, error) {
-	if f.pipe != nil {
-		return arrowipc.OpenStream(ctx, f.pipe)
-	}
-	if f.format == formatArrow {
-		return arrowipc.OpenFile(ctx, data, data.Size)
-	}
-	parquet, err := decode.Open(data, data.Size)
-	if err != nil {
-		return nil, err
-	}
-	schema, err := parquet.Schema()
-	if err != nil {
-		return nil, err
-	}
-	return parquet.Read(ctx, schema), nil
 }

@@ -133,14 +133,17 @@ func (s *stream) openText(c *converter) error {
 
 func (s *stream) openBinary(ctx context.Context, c *converter) error {
 	data := s.data
-	rows, err := c.file.batches(ctx, data)
+	var wanted []wantedColumn
+	for _, f := range c.file.feeds {
+		if f.folder == nil {
+			wanted = append(wanted, wantedColumn{f.fileColumn, f.output.t})
+		}
+	}
+	rows, err := c.file.batches(ctx, data, wanted)
 	if err != nil {
 		return data.Fault(err)
 	}
 	s.finish = rows.Release
-	if !c.file.hasSchema(rows.Schema()) {
-		return data.Fault(ErrRevise)
-	}
 	fit, err := c.forBatches(rows.Schema())
 	if err != nil {
 		return data.Fault(err)
