@@ -25,7 +25,7 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 		"BINARY":                 {Schema: tt.Schema(t, "n int, k binary"), PartitionBy: []string{"k"}},
 		"already a column N":     {Schema: tt.Schema(t, "n int, N int")},
 		"such as unit_price":     {Schema: tt.Schema(t, "unit (price) int")},
-		"ARRAY":                  {Schema: nested},
+		"array":                  {Schema: nested},
 		"a new name":             {Schema: tt.Schema(t, keyed), PartitionBy: []string{"k=cast(k as int)"}},
 		"enableDeletionVectors":  {Schema: tt.Schema(t, keyed), Properties: map[string]string{"delta.enableDeletionVectors": "true"}},
 		"kept by skep":           {Schema: tt.Schema(t, keyed), Properties: map[string]string{"skep.managed": "true"}},

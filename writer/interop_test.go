@@ -3,7 +3,6 @@ package writer_test
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/testkit/random"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 	"github.com/skeplake/skep/writer"
 )
@@ -25,15 +25,15 @@ import (
 func TestOtherReadersReadEveryEncoding(t *testing.T) {
 	python, root := testenv.Python(t), t.TempDir()
 	for seed := range 32 {
-		g := generator{rand.New(rand.NewPCG(uint64(seed), 2))}
+		g := random.New(seed)
 		rows := []int{1, 33, 700, 3000, 3000, 3000, 3000, 40_000}[seed%8]
 		arrays := []arrow.Array{longs(rows, identity)}
-		for _, typ := range allTypes[:len(allTypes)-1] {
-			arrays = append(arrays, g.column(typ, rows, oneOf(g, 1, 200, rows, rows), false))
+		for _, typ := range random.FlatTypes[:len(random.FlatTypes)-1] {
+			arrays = append(arrays, g.Column(typ, rows, random.OneOf(g, 1, 200, rows, rows), false))
 		}
 		data, dir := batchOf(arrays...), filepath.Join(root, fmt.Sprint(seed))
 		if seed >= 16 {
-			data = g.nestedTable(rows)
+			data = nestedTable(g, rows)
 		}
 		if seed%2 == 1 {
 			data = requireWherePossible(data)
@@ -47,8 +47,8 @@ func TestOtherReadersReadEveryEncoding(t *testing.T) {
 	}
 }
 
-func (g generator) nestedTable(rows int) arrow.Record {
-	return batchOf(series(1+g.IntN(3), func(int) arrow.Array { return g.array(g.field("", 1+g.IntN(3), 2), rows, nil) })...)
+func nestedTable(g random.Generator, rows int) arrow.Record {
+	return batchOf(series(1+g.IntN(3), func(int) arrow.Array { return g.Array(g.Field("", 1+g.IntN(3), 2), rows, nil) })...)
 }
 
 func writeIPC(t *testing.T, path string, data arrow.Record) {

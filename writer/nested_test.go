@@ -129,7 +129,7 @@ func TestBadNestedInputIsRefused(t *testing.T) {
 		"a struct without fields":            {arr: noRows(arrow.StructOf())},
 		"keys cannot have the null type":     {arr: noRows(arrow.MapOf(arrow.Null, long))},
 		"two columns are named a.n":          {arr: noRows(twice)},
-		"column a is nested too deeply":      {arr: nestedLists(127)},
+		"more than 100 levels":               {arr: nestedLists(101)},
 		"partition column a cannot be array": {writer.Options{PartitionBy: byA}, lists},
 		"sort column a cannot be array":      {writer.Options{SortedBy: []writer.SortColumn{{Name: "a"}}}, lists},
 	} {
@@ -137,4 +137,8 @@ func TestBadNestedInputIsRefused(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
+}
+
+func each[From, To any](values []From, f func(From) To) []To {
+	return series(len(values), func(i int) To { return f(values[i]) })
 }

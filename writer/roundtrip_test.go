@@ -2,7 +2,6 @@ package writer_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -16,30 +15,31 @@ import (
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/storage/datafile"
 	"github.com/skeplake/skep/internal/testkit/memstore"
+	"github.com/skeplake/skep/internal/testkit/random"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 	"github.com/skeplake/skep/writer"
 )
 
 // forSeeds runs a test with that many generators, or many more in a full run.
-func forSeeds(t *testing.T, seeds int, test func(t *testing.T, g generator, seed int)) {
+func forSeeds(t *testing.T, seeds int, test func(t *testing.T, g random.Generator, seed int)) {
 	if testenv.Full() {
 		seeds *= 12
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			test(t, generator{rand.New(rand.NewPCG(uint64(seed), 1))}, seed)
+			test(t, random.New(seed), seed)
 		})
 	}
 }
 
 // roundTrip writes slices of data with random settings beside opts, and checks the files.
-func roundTrip(t *testing.T, g generator, budget *memory.Budget, data arrow.Record, opts writer.Options) {
+func roundTrip(t *testing.T, g random.Generator, budget *memory.Budget, data arrow.Record, opts writer.Options) {
 	t.Helper()
-	opts.Compression = oneOf(g, "", "snappy", "snappy", "zstd", "none", "gzip")
+	opts.Compression = random.OneOf(g, "", "snappy", "snappy", "zstd", "none", "gzip")
 	opts.V2Encodings, opts.Workers, opts.SpillDir = g.IntN(2) == 0, g.IntN(5), t.TempDir()
 	store := memstore.New()
-	checkFiles(t, store, must(writeWithin(t, budget, store, opts, g.batches(data))), data, opts)
+	checkFiles(t, store, must(writeWithin(t, budget, store, opts, g.Batches(data))), data, opts)
 	wantEmptyDir(t, opts.SpillDir)
 }
 
@@ -48,15 +48,15 @@ func roundTrip(t *testing.T, g generator, budget *memory.Budget, data arrow.Reco
 func TestRandomWritesReadBack(t *testing.T) {
 	for name, depth := range map[string]int{"flat": 0, "nested": 4} {
 		t.Run(name, func(t *testing.T) {
-			forSeeds(t, 100, func(t *testing.T, g generator, seed int) {
-				rows := oneOf(g, 1, 9, 130, 1000, 1000, 3000)
+			forSeeds(t, 100, func(t *testing.T, g random.Generator, seed int) {
+				rows := random.OneOf(g, 1, 9, 130, 1000, 1000, 3000)
 				if seed%25 == 0 {
 					rows = 60_000 / (1 + depth) // several pages and blocks
 				}
-				data, keys := g.table(1+g.IntN(rows)+rows/2, depth)
+				data, keys := g.Table(1+g.IntN(rows)+rows/2, depth)
 				size := int64(rows * (1 + depth))
-				opts := writer.Options{PartitionBy: keys, TargetFileSize: size * oneOf[int64](g, 0, 0, 4)}
-				roundTrip(t, g, memory.New(size*oneOf[int64](g, 0, 20, 200)), data, opts)
+				opts := writer.Options{PartitionBy: keys, TargetFileSize: size * random.OneOf[int64](g, 0, 0, 4)}
+				roundTrip(t, g, memory.New(size*random.OneOf[int64](g, 0, 20, 200)), data, opts)
 			})
 		})
 	}
@@ -64,18 +64,18 @@ func TestRandomWritesReadBack(t *testing.T) {
 
 // Each block is packed on its own, as pages, with a dictionary or as it is, and a row group is made of any mix of those.
 func TestRowGroupsOfManyFragmentsReadBack(t *testing.T) {
-	forSeeds(t, 60, func(t *testing.T, g generator, seed int) {
-		field := g.field("a", seed%2*g.IntN(3), 1)
-		values := g.array(field, 16_000, nil)
+	forSeeds(t, 60, func(t *testing.T, g random.Generator, seed int) {
+		field := g.Field("a", seed%2*g.IntN(3), 1)
+		values := g.Array(field, 16_000, nil)
 		var batches []arrow.Record
 		var rows []int
 		for range 2 + g.IntN(4) { // they may overlap, so that values repeat only from one to the next
-			size := oneOf(g, 100, 4100, 4100, 5000)
-			from := oneOf(g, 0, g.IntN(values.Len()-size))
+			size := random.OneOf(g, 100, 4100, 4100, 5000)
+			from := random.OneOf(g, 0, g.IntN(values.Len()-size))
 			batches = append(batches, batchOf(array.NewSlice(values, int64(from), int64(from+size))))
 			rows = append(rows, series(size, func(i int) int { return from + i })...)
 		}
-		opts := writer.Options{Compression: oneOf(g, "snappy", "zstd", "gzip", "none"), V2Encodings: g.IntN(2) == 0}
+		opts := writer.Options{Compression: random.OneOf(g, "snappy", "zstd", "gzip", "none"), V2Encodings: g.IntN(2) == 0}
 		store := memstore.New()
 		files := must(writeWithin(t, usedUpBudget(), store, opts, batches))
 		checkFile(t, store, files[0], batches[0].Schema().Fields(), []arrow.Array{values}, rows)

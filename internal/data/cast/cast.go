@@ -27,6 +27,7 @@ const (
 
 // To converts arr. Under any policy but Exact it is SQL's CAST, where numbers truncate to integers and round to
 // decimals. A value that the policy refuses is a [*column.RowError] that holds a [*scalar.Refusal].
+// The result has the Arrow type of to, but the parts of a nested one that are NOT NULL are not checked.
 func To(arr arrow.Array, to types.Type, policy Policy) (arrow.Array, error) {
 	from := column.TypeOfArray(arr)
 	if err := Check(from, to, policy); err != nil {
@@ -40,28 +41,33 @@ func Lossless(arr arrow.Array, to types.Type) (arrow.Array, error) { return To(a
 
 // Check refuses a pair of types that a policy does not convert at all.
 func Check(from, to types.Type, policy Policy) error {
-	if CanLossless(from, to) || policy != Exact && Can(from, to) {
+	switch {
+	case from.IsNested() && from.Kind == to.Kind:
+		return checkNested(from, to, policy)
+	case converts(from, to, policy):
 		return nil
 	}
 	return fmt.Errorf("cannot convert %s to %s", from, to)
 }
 
-// CanLossless reports whether [Lossless] accepts the pair of types at all.
-func CanLossless(from, to types.Type) bool {
+func converts(from, to types.Type, policy Policy) bool {
 	switch {
 	case from.Kind == types.Null || from.Kind == to.Kind:
 		return true
-	case to.Kind == types.Null:
+	case to.Kind == types.Null || from.IsNested() || to.IsNested():
 		return false
+	case from.IsText() || to.IsText() || from.IsNumeric() && to.IsNumeric() || from.IsTime() && to.IsTime():
+		return true
 	}
-	return from.IsText() || to.IsText() || from.IsNumeric() && to.IsNumeric() || from.IsTime() && to.IsTime()
+	convertsToNumbers := func(t types.Type) bool { return t.Kind == types.Boolean || t.IsTimestamp() }
+	return policy != Exact && (from.IsNumeric() && convertsToNumbers(to) || to.IsNumeric() && convertsToNumbers(from))
 }
 
+// CanLossless reports whether [Lossless] accepts the pair of types at all.
+func CanLossless(from, to types.Type) bool { return Check(from, to, Exact) == nil }
+
 // Can reports whether SQL's CAST accepts the pair of types at all.
-func Can(from, to types.Type) bool {
-	convertsToNumbers := func(t types.Type) bool { return t.Kind == types.Boolean || t.IsTimestamp() }
-	return CanLossless(from, to) || from.IsNumeric() && convertsToNumbers(to) || to.IsNumeric() && convertsToNumbers(from)
-}
+func Can(from, to types.Type) bool { return Check(from, to, Strict) == nil }
 
 // conversion is one cast of one array.
 type conversion struct {
@@ -73,6 +79,8 @@ type conversion struct {
 
 func (c *conversion) run() (arrow.Array, error) {
 	switch {
+	case c.from.IsNested():
+		return c.toNested()
 	case c.from.Equal(c.to):
 		return c.arr, nil
 	case c.from.Kind == types.Null:

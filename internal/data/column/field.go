@@ -1,6 +1,7 @@
 package column
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -21,9 +22,6 @@ const (
 
 // Field returns a nullable Arrow field for a column of a query or a file.
 func Field(name string, t types.Type) arrow.Field {
-	if t.IsNested() {
-		return arrow.Field{Name: name, Type: ArrowType(t), Nullable: true}
-	}
 	return ArrowField(types.Field{Name: name, Type: t, Nullable: true})
 }
 
@@ -41,22 +39,10 @@ func ArrowField(f types.Field) arrow.Field {
 	if f.ID != 0 {
 		note(idKey, strconv.Itoa(int(f.ID)))
 	}
-	field := arrow.Field{Name: f.Name, Nullable: f.Nullable}
-	switch children := ArrowFields(f.Type.Fields); f.Type.Kind {
-	case types.Array:
-		field.Type = arrow.ListOfField(children[0])
-	case types.Map:
-		entries := arrow.MapOfWithMetadata(children[0].Type, children[0].Metadata, children[1].Type, children[1].Metadata)
-		entries.SetItemNullable(children[1].Nullable)
-		field.Type = entries
-	case types.Struct:
-		field.Type = arrow.StructOf(children...)
-	case types.Varchar, types.Char:
+	if f.Type.Kind == types.Varchar || f.Type.Kind == types.Char {
 		note(VarcharKey, f.Type.String())
-		fallthrough
-	default:
-		field.Type = ArrowType(f.Type)
 	}
+	field := arrow.Field{Name: f.Name, Type: ArrowType(f.Type), Nullable: f.Nullable}
 	if keys != nil {
 		field.Metadata = arrow.NewMetadata(keys, values)
 	}
@@ -78,7 +64,31 @@ func ArrowSchema(columns []types.Field) *arrow.Schema {
 }
 
 // FieldOf returns the field that holds every value of an Arrow field, and refuses by name a type that has none.
-func FieldOf(field arrow.Field) (f types.Field, err error) {
+func FieldOf(field arrow.Field) (types.Field, error) {
+	fields, err := FieldsOf([]arrow.Field{field})
+	if err != nil {
+		return types.Field{}, err
+	}
+	return fields[0], nil
+}
+
+// FieldsOf is [FieldOf] for the columns of a schema.
+func FieldsOf(fields []arrow.Field) (converted []types.Field, err error) {
+	var walk typeWalk
+	converted = make([]types.Field, len(fields))
+	for i, field := range fields {
+		if converted[i], err = walk.field(field, 0); err != nil {
+			return nil, fmt.Errorf("column %s: %w", field.Name, err)
+		}
+	}
+	return converted, types.CheckColumns(converted)
+}
+
+// typeWalk converts Arrow types, and stops as soon as they pass a limit.
+type typeWalk struct{ leaves int }
+
+// field converts a field that lies in depth others.
+func (w *typeWalk) field(field arrow.Field, depth int) (f types.Field, err error) {
 	text := func(key string) string {
 		value, _ := field.Metadata.GetValue(key)
 		return value
@@ -91,44 +101,42 @@ func FieldOf(field arrow.Field) (f types.Field, err error) {
 		id, _ := strconv.ParseUint(text, 10, 31) // pyarrow writes -1 for none
 		f.ID = int32(id)
 	}
-	switch dt := field.Type.(type) {
-	case *arrow.MapType:
-		f.Type.Kind = types.Map
-		f.Type.Fields, err = FieldsOf([]arrow.Field{renamed(dt.KeyField(), types.KeyName), renamed(dt.ItemField(), types.ValueName)})
-	case arrow.ListLikeType:
-		f.Type.Kind = types.Array
-		f.Type.Fields, err = FieldsOf([]arrow.Field{renamed(dt.ElemField(), types.ElementName)})
-	case *arrow.StructType:
-		f.Type.Kind = types.Struct
-		f.Type.Fields, err = FieldsOf(dt.Fields())
+	f.Type, err = w.convert(valueType(field.Type), depth)
+	f.Type = f.Type.Declared(text(VarcharKey))
+	return f, err
+}
+
+func (w *typeWalk) convert(dt arrow.DataType, depth int) (t types.Type, err error) {
+	children := ChildFields(dt)
+	if len(children) == 0 && depth > 0 {
+		w.leaves++
+	}
+	switch {
+	case depth > types.MaxDepth:
+		return t, types.ErrTooDeep
+	case w.leaves > types.MaxLeaves:
+		return t, types.ErrTooManyLeaves
+	case !IsNested(dt):
+		return flatType(dt)
+	case dt.ID() == arrow.STRUCT:
+		t.Kind = types.Struct
+	case dt.ID() == arrow.MAP:
+		t.Kind = types.Map
 	default:
-		if _, err = TypeFor(dt); err == nil {
-			f.Type = TypeOf(field)
+		t.Kind = types.Array
+	}
+	t.Fields = make([]types.Field, len(children))
+	for i, child := range children {
+		if t.Fields[i], err = w.field(child, depth+1); errors.Is(err, types.ErrTooDeep) {
+			return t, err // without a path of a hundred names
+		} else if err != nil {
+			return t, InField(err, child.Name)
 		}
 	}
-	if err != nil {
-		return f, fmt.Errorf("column %s: %w", field.Name, err)
-	}
-	return f, nil
+	return t, nil
 }
 
-func renamed(field arrow.Field, name string) arrow.Field {
-	field.Name = name
-	return field
-}
-
-// FieldsOf is [FieldOf] for each of some fields.
-func FieldsOf(fields []arrow.Field) (converted []types.Field, err error) {
-	converted = make([]types.Field, len(fields))
-	for i, field := range fields {
-		if converted[i], err = FieldOf(field); err != nil {
-			return nil, err
-		}
-	}
-	return converted, nil
-}
-
-// TypeOf returns the type of a flat Arrow field that has one.
+// TypeOf returns the type of an Arrow field that has one.
 func TypeOf(field arrow.Field) types.Type {
 	t, _ := TypeFor(field.Type)
 	declared, _ := field.Metadata.GetValue(VarcharKey)

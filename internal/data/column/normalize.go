@@ -1,6 +1,7 @@
 package column
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
 	"github.com/apache/arrow/go/v17/arrow/float16"
@@ -29,7 +31,7 @@ func rowErrorf(row int, format string, args ...any) error {
 	return &RowError{Row: row, Err: fmt.Errorf(format, args...)}
 }
 
-// Normalize returns the values of any flat array in their canonical type, or a
+// Normalize returns the values of any array in their canonical type, or a
 // [*RowError] for one that would lose digits. The result is arr itself, the storage
 // of an extension array, or a copy.
 func Normalize(arr arrow.Array) (arrow.Array, error) {
@@ -44,6 +46,8 @@ func Normalize(arr arrow.Array) (arrow.Array, error) {
 	switch arr := arr.(type) {
 	case array.ExtensionArray:
 		return Normalize(arr.Storage())
+	case *array.Struct, array.ListLike:
+		return normalizeNested(arr, dt)
 	case *array.Dictionary:
 		return expandDictionary(arr)
 	case *array.Uint8:
@@ -160,11 +164,15 @@ func copyStrings[S types.Text](arr arrow.Array, dt arrow.DataType, value func(in
 	return FromStrings(dt, Strings{Offsets: offsets, Data: data}, Validity(arr))
 }
 
-func expandDictionary(arr *array.Dictionary) (arrow.Array, error) {
-	values, err := Normalize(arr.Dictionary())
-	if err != nil {
-		return nil, err
+func storageOf(arr arrow.Array) arrow.Array {
+	if extension, ok := arr.(array.ExtensionArray); ok {
+		return storageOf(extension.Storage())
 	}
+	return arr
+}
+
+func expandDictionary(arr *array.Dictionary) (arrow.Array, error) {
+	values := storageOf(arr.Dictionary())
 	rows := make([]int32, arr.Len())
 	for i := range rows {
 		if arr.IsNull(i) {
@@ -176,6 +184,45 @@ func expandDictionary(arr *array.Dictionary) (arrow.Array, error) {
 			return nil, rowErrorf(i, "index %d is outside a dictionary of %d values", index, values.Len())
 		}
 		rows[i] = int32(index)
+	}
+	return normalizeRows(values, rows)
+}
+
+func normalizeNested(arr arrow.Array, dt arrow.DataType) (arrow.Array, error) {
+	n, slots, err := split(arr)
+	if err != nil {
+		return nil, err
+	}
+	children := make([]arrow.Array, len(n.Children))
+	for i, child := range n.Children {
+		if slots == nil {
+			children[i], err = Normalize(child)
+		} else {
+			children[i], err = normalizeRows(child, slots)
+		}
+		if err != nil {
+			return nil, n.Locate(err, ChildFields(dt)[i].Name)
+		}
+	}
+	return n.Replace(dt, children)
+}
+
+// normalizeRows is [Take] for any array. Only a value that is taken can be at fault.
+func normalizeRows(arr arrow.Array, rows []int32) (arrow.Array, error) {
+	values, err := Normalize(arr)
+	if err != nil {
+		taken := NewBitmap(arr.Len())
+		for _, row := range rows {
+			if row >= 0 {
+				bitutil.SetBit(taken, int(row))
+			}
+		}
+		values, err = Normalize(mask(arr, taken))
+	}
+	if rowErr, ok := errors.AsType[*RowError](err); ok {
+		return nil, &RowError{Row: slices.Index(rows, int32(rowErr.Row)), Err: rowErr.Err}
+	} else if err != nil {
+		return nil, err
 	}
 	return Take(values, rows)
 }

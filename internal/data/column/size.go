@@ -2,6 +2,7 @@ package column
 
 import (
 	"context"
+	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -23,18 +24,60 @@ func Size(rec arrow.Record) int64 {
 }
 
 // ArraySize is [Size] for one array.
-func ArraySize(arr arrow.Array) int64 {
-	n := int64(arr.Len())
+func ArraySize(arr arrow.Array) int64 { return rangeSize(arr, 0, arr.Len()) }
+
+func rangeSize(arr arrow.Array, from, to int) int64 {
+	n := int64(to - from)
 	size := n*int64(Width(arr.DataType())) + (n+7)/8
-	if id := arr.DataType().ID(); id == arrow.STRING || id == arrow.BINARY {
+	switch arr.DataType().ID() {
+	case arrow.STRING, arrow.BINARY:
 		offsets := StringsOf(arr).Offsets
-		size += 4*n + int64(offsets[n]-offsets[0])
+		return size + 4*n + int64(offsets[to]-offsets[from])
+	case arrow.LIST, arrow.MAP:
+		offsets := RawOffsets(arr)
+		from, to = int(offsets[from]), int(offsets[to])
+		size += 4 * n
+	}
+	for _, child := range RawChildren(arr) {
+		size += rangeSize(child, from, to)
 	}
 	return size
 }
 
+// ValueBounds returns running totals whose differences are the [Chunks.ValueSize] of the rows of a canonical array.
+// It is nil for a type of fixed width.
+func ValueBounds(arr arrow.Array) []int32 {
+	switch dt := arr.DataType(); {
+	case dt.ID() == arrow.STRING || dt.ID() == arrow.BINARY:
+		return StringsOf(arr).Offsets
+	case !IsNested(dt):
+		return nil
+	}
+	c := NewChunks(arr.DataType())
+	c.Add(arr)
+	bounds := make([]int32, arr.Len()+1)
+	for row := range arr.Len() {
+		bounds[row+1] = bounds[row] + int32(min(c.ValueSize(Place(row)), math.MaxInt32))
+	}
+	return bounds
+}
+
 // Footprint is about what it costs to keep a batch in memory. The batch itself counts as one more array.
-func Footprint(rec arrow.Record) int64 { return Size(rec) + arrayOverhead*(rec.NumCols()+1) }
+func Footprint(rec arrow.Record) int64 {
+	arrays := int64(1)
+	for _, arr := range rec.Columns() {
+		arrays += countArrays(arr.Data())
+	}
+	return Size(rec) + arrayOverhead*arrays
+}
+
+func countArrays(data arrow.ArrayData) int64 {
+	count := int64(1)
+	for _, child := range data.Children() {
+		count += countArrays(child)
+	}
+	return count
+}
 
 // BatchBytes is the [Size] at which to end a batch. It is a small part of
 // the budget, since several stages each hold a few batches.

@@ -42,18 +42,25 @@ type Chunks struct {
 	dt       arrow.DataType
 	views    []view
 	hasNulls bool
+	children []Chunks // of a nested type
 }
 
 // view is an array, unpacked for reading single values.
 type view struct {
 	data    []byte  // fixed-width values from the first row on, bits, or text
-	offsets []int32 // of text
+	offsets []int32 // of text, lists and maps
 	valid   []byte  // nil if there is no NULL
 	bit     int     // where the first row is in bitmaps
 }
 
 // NewChunks returns a column with no arrays.
-func NewChunks(dt arrow.DataType) Chunks { return Chunks{dt: dt} }
+func NewChunks(dt arrow.DataType) Chunks {
+	c := Chunks{dt: dt}
+	for _, field := range ChildFields(dt) {
+		c.children = append(c.children, NewChunks(field.Type))
+	}
+	return c
+}
 
 // Add appends an array.
 func (c *Chunks) Add(arr arrow.Array) {
@@ -66,10 +73,15 @@ func (c *Chunks) Add(arr arrow.Array) {
 	case id == arrow.STRING || id == arrow.BINARY:
 		text := StringsOf(arr)
 		v.data, v.offsets = text.Data, text.Offsets
-	case id != arrow.NULL && arr.Len() > 0:
+	case id == arrow.LIST || id == arrow.MAP:
+		v.offsets = RawOffsets(arr)
+	case id != arrow.NULL && id != arrow.STRUCT && arr.Len() > 0:
 		v.data = arr.Data().Buffers()[1].Bytes()[v.bit*Width(c.dt):]
 	}
 	c.views = append(c.views, v)
+	for i, child := range RawChildren(arr) {
+		c.children[i].Add(child)
+	}
 }
 
 // Text returns a value of a string or binary column without copying it. For other columns, and [Nowhere], it is nil.
@@ -78,10 +90,32 @@ func (c *Chunks) Text(at Place) []byte {
 		return nil
 	}
 	v, row := &c.views[at.Chunk()], at.Row()
-	if v.offsets == nil {
+	if v.offsets == nil || c.children != nil {
 		return nil
 	}
 	return v.data[v.offsets[row]:v.offsets[row+1]]
+}
+
+// ValueSize is about how many bytes a value has beyond its own slot: its text, or all that is nested in it.
+func (c *Chunks) ValueSize(at Place) int {
+	if at < 0 {
+		return 0
+	}
+	return c.rangeSize(at.Chunk(), at.Row(), at.Row()+1)
+}
+
+func (c *Chunks) rangeSize(chunk, from, to int) (size int) {
+	const slotBytes = 8
+	if offsets := c.views[chunk].offsets; offsets != nil {
+		from, to = int(offsets[from]), int(offsets[to])
+		if c.children == nil {
+			return to - from
+		}
+	}
+	for i := range c.children {
+		size += slotBytes*(to-from) + c.children[i].rangeSize(chunk, from, to)
+	}
+	return size
 }
 
 // Gather copies the values at some places into one array. The only error is [ErrTooLarge].
@@ -110,7 +144,58 @@ func gather[I index](c *Chunks, places []I) (arrow.Array, error) {
 	if c.dt.ID() == arrow.BOOL {
 		return FromBits(len(places), gatherBits(c.views, places), valid), nil
 	}
+	if IsNested(c.dt) {
+		return gatherNested(c, places, valid)
+	}
 	return gatherText(c, places, valid)
+}
+
+// gatherNested leaves nothing hidden below a NULL.
+func gatherNested[I index](c *Chunks, places []I, valid []byte) (_ arrow.Array, err error) {
+	n := Nested{Len: len(places), Valid: valid, Children: make([]arrow.Array, len(c.children))}
+	slots := make([]Place, len(places))
+	for i, place := range places {
+		if slots[i] = Place(place); !n.IsValid(i) {
+			slots[i] = Nowhere
+		}
+	}
+	if c.dt.ID() != arrow.STRUCT {
+		if n.Offsets, slots, err = c.entriesOf(slots); err != nil {
+			return nil, err
+		}
+	}
+	for i := range c.children {
+		if n.Children[i], err = c.children[i].Gather(slots); err != nil {
+			return nil, err
+		}
+	}
+	return n.Pack(c.dt)
+}
+
+// entriesOf returns the places of the entries of some lists or maps, and each one's bounds among them.
+func (c *Chunks) entriesOf(lists []Place) (offsets []int32, entries []Place, err error) {
+	offsets = make([]int32, len(lists)+1)
+	var total int64
+	for i, at := range lists {
+		if at >= 0 {
+			source := c.views[at.Chunk()].offsets
+			total += int64(source[at.Row()+1] - source[at.Row()])
+		}
+		offsets[i+1] = int32(total)
+	}
+	if total > math.MaxInt32 {
+		return nil, nil, ErrTooLarge
+	}
+	entries = make([]Place, total)
+	for i, at := range lists {
+		if own := entries[offsets[i]:offsets[i+1]]; len(own) > 0 {
+			first := PlaceOf(at.Chunk(), int(c.views[at.Chunk()].offsets[at.Row()]))
+			for k := range own {
+				own[k] = first + Place(k)
+			}
+		}
+	}
+	return offsets, entries, nil
 }
 
 func gatherValidity[I index](c *Chunks, places []I) []byte {

@@ -77,6 +77,9 @@ func FromKeys(t types.Type, texts []string) (arrow.Array, error) {
 
 // Show formats a value for an error message: text is quoted, and cut if long.
 func Show(arr arrow.Array, row int) string {
+	if IsNested(arr.DataType()) {
+		return arr.ValueStr(row)
+	}
 	text := AppendText(nil, arr, row)
 	if id := arr.DataType().ID(); (id == arrow.STRING || id == arrow.BINARY) && arr.IsValid(row) {
 		return scalar.Quote(text)

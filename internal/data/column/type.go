@@ -14,7 +14,7 @@ import (
 	"github.com/skeplake/skep/internal/data/types"
 )
 
-// ArrowType returns the canonical Arrow type of a flat type. An ARRAY, which only queries have, is packed into bytes.
+// ArrowType returns the canonical Arrow type of a type. That of a nested one says which of its parts are nullable.
 func ArrowType(t types.Type) arrow.DataType {
 	switch t.Kind {
 	case types.Boolean:
@@ -35,7 +35,7 @@ func ArrowType(t types.Type) arrow.DataType {
 		return arrow.PrimitiveTypes.Float64
 	case types.String, types.Varchar, types.Char:
 		return arrow.BinaryTypes.String
-	case types.Binary, types.Array:
+	case types.Binary:
 		return arrow.BinaryTypes.Binary
 	case types.Date:
 		return arrow.FixedWidthTypes.Date32
@@ -43,6 +43,15 @@ func ArrowType(t types.Type) arrow.DataType {
 		return arrow.FixedWidthTypes.Timestamp_us
 	case types.TimestampNTZ:
 		return &arrow.TimestampType{Unit: arrow.Microsecond}
+	case types.Array:
+		return arrow.ListOfField(ArrowField(t.Fields[0]))
+	case types.Map:
+		key, value := ArrowField(t.Fields[0]), ArrowField(t.Fields[1])
+		entries := arrow.MapOfWithMetadata(key.Type, key.Metadata, value.Type, value.Metadata)
+		entries.SetItemNullable(value.Nullable)
+		return entries
+	case types.Struct:
+		return arrow.StructOf(ArrowFields(t.Fields)...)
 	default:
 		return arrow.Null
 	}
@@ -51,14 +60,29 @@ func ArrowType(t types.Type) arrow.DataType {
 // TypeOfArray returns the type of a canonical array.
 func TypeOfArray(arr arrow.Array) types.Type { return TypeOf(arrow.Field{Type: arr.DataType()}) }
 
-// TypeFor returns the flat type that holds every value of an Arrow type, and
+// TypeFor returns the type that holds every value of an Arrow type, and
 // refuses by name those that have none.
 func TypeFor(dt arrow.DataType) (types.Type, error) {
+	t, err := new(typeWalk).convert(valueType(dt), 0)
+	if err != nil {
+		return t, err
+	}
+	return t, t.Check()
+}
+
+// valueType looks through dictionaries and extensions.
+func valueType(dt arrow.DataType) arrow.DataType {
 	switch dt := dt.(type) {
 	case *arrow.DictionaryType:
-		return TypeFor(dt.ValueType)
+		return valueType(dt.ValueType)
 	case arrow.ExtensionType:
-		return TypeFor(dt.StorageType())
+		return valueType(dt.StorageType())
+	}
+	return dt
+}
+
+func flatType(dt arrow.DataType) (types.Type, error) {
+	switch dt := dt.(type) {
 	case arrow.DecimalType:
 		t := types.DecimalOf(int(dt.GetPrecision()), int(dt.GetScale()))
 		return t, t.Check()
@@ -69,10 +93,6 @@ func TypeFor(dt arrow.DataType) (types.Type, error) {
 		return types.Of(types.Timestamp), nil
 	case *arrow.Uint64Type:
 		return types.DecimalOf(20, 0), nil
-	case *arrow.MapType:
-		return types.Type{}, unsupported("MAP")
-	case arrow.ListLikeType:
-		return types.Type{}, unsupported("ARRAY")
 	}
 	kind, ok := plainKind(dt.ID())
 	if !ok {

@@ -25,6 +25,13 @@ func Validate(arr arrow.Array) error {
 		return validateRange[int64](arr, types.MinTimestamp, types.MaxTimestamp)
 	case *array.Decimal128:
 		return validateDecimals(typed)
+	case *array.Struct, array.ListLike:
+		parts := Unpack(arr)
+		for i, child := range parts.Children {
+			if err := Validate(child); err != nil {
+				return parts.Locate(err, ChildFields(arr.DataType())[i].Name)
+			}
+		}
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
-// ErrTooLarge reports more text in one array than its 32-bit offsets can address.
-var ErrTooLarge = errors.New("a column holds more than 2 GiB of text in one batch")
+// ErrTooLarge reports more text or list elements in one array than its 32-bit offsets can address.
+var ErrTooLarge = errors.New("a column holds more than 2 GiB of text or elements in one batch")
 
 // Reinterpret views a slice of pointer-free values as another such type.
 func Reinterpret[To, From any](s []From) []To {
@@ -56,6 +56,19 @@ func StringsOf(arr arrow.Array) Strings {
 // At returns value i without copying it.
 func (s Strings) At(i int) []byte { return s.Data[s.Offsets[i]:s.Offsets[i+1]] }
 
+// FromZero returns offsets that start at 0: the same ones if they do, or else a shifted copy.
+func FromZero(offsets []int32) []int32 {
+	first := offsets[0]
+	if first == 0 {
+		return offsets
+	}
+	shifted := make([]int32, len(offsets))
+	for i, offset := range offsets {
+		shifted[i] = offset - first
+	}
+	return shifted
+}
+
 // Validity returns a fresh bitmap of the non-NULL rows of arr, starting at bit
 // 0, or nil if it has no NULL.
 func Validity(arr arrow.Array) []byte {
@@ -91,6 +104,10 @@ func FromStrings(dt arrow.DataType, s Strings, valid []byte) (arrow.Array, error
 }
 
 func fromBuffers(dt arrow.DataType, n int, valid []byte, values ...[]byte) arrow.Array {
+	return array.MakeFromData(newData(dt, n, valid, values, nil))
+}
+
+func newData(dt arrow.DataType, n int, valid []byte, values [][]byte, children []arrow.ArrayData) *array.Data {
 	buffers, nulls := make([]*memory.Buffer, 1, 3), 0
 	if valid != nil {
 		buffers[0], nulls = memory.NewBufferBytes(valid), n-bitutil.CountSetBits(valid, 0, n)
@@ -98,7 +115,7 @@ func fromBuffers(dt arrow.DataType, n int, valid []byte, values ...[]byte) arrow
 	for _, bytes := range values {
 		buffers = append(buffers, memory.NewBufferBytes(bytes))
 	}
-	return array.MakeFromData(array.NewData(dt, n, buffers, nil, nulls, 0))
+	return array.NewData(dt, n, buffers, children, nulls, 0)
 }
 
 // Nulls returns n NULLs of a canonical type.
@@ -110,6 +127,16 @@ func Nulls(dt arrow.DataType, n int) arrow.Array {
 		return FromBits(n, NewBitmap(n), NewBitmap(n))
 	case arrow.STRING, arrow.BINARY:
 		return fromBuffers(dt, n, NewBitmap(n), Reinterpret[byte](make([]int32, n+1)), nil)
+	case arrow.LIST, arrow.MAP, arrow.STRUCT:
+		nulls := Nested{Len: n, Valid: NewBitmap(n)}
+		if dt.ID() != arrow.STRUCT {
+			nulls.Offsets = make([]int32, n+1)
+		}
+		for _, field := range ChildFields(dt) {
+			nulls.Children = append(nulls.Children, Nulls(field.Type, nulls.Slots()))
+		}
+		arr, _ := nulls.Pack(dt) // it has no key to refuse
+		return arr
 	default:
 		return fromBuffers(dt, n, NewBitmap(n), make([]byte, n*Width(dt)))
 	}
@@ -118,8 +145,16 @@ func Nulls(dt arrow.DataType, n int) arrow.Array {
 // IsNull is arr.IsNull, which is wrong for arrays of the null type.
 func IsNull(arr arrow.Array, i int) bool { return arr.IsNull(i) || arr.DataType().ID() == arrow.NULL }
 
+// FirstNull returns the first NULL row of an array that has one.
+func FirstNull(arr arrow.Array) (row int) {
+	for !IsNull(arr, row) {
+		row++
+	}
+	return row
+}
+
 // Width is the size in bytes of one value of a canonical type, or 0 for
-// booleans, strings and the null type.
+// booleans, strings, nested types and the null type.
 func Width(dt arrow.DataType) int {
 	if fixed, ok := dt.(arrow.FixedWidthDataType); ok {
 		return fixed.BitWidth() / 8

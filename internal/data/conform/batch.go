@@ -13,8 +13,8 @@ import (
 
 // Error is a value that its column cannot hold.
 type Error struct {
-	Column string
-	Row    int64 // from 0
+	Column string // with the path of a nested field, as in items.element.price
+	Row    int64  // from 0
 	Err    error
 }
 
@@ -24,9 +24,17 @@ func (e *Error) Unwrap() error { return e.Err }
 // Locate names the column in the error of an array that starts at row first. A [*column.RowError] becomes an [*Error].
 func Locate(err error, name string, first int64) error {
 	if rowErr, ok := errors.AsType[*column.RowError](err); ok {
-		return &Error{Column: name, Row: first + int64(rowErr.Row), Err: rowErr.Err}
+		path, cause := pathOf(rowErr.Err, name)
+		return &Error{Column: path, Row: first + int64(rowErr.Row), Err: cause}
 	}
-	return fmt.Errorf("column %s: %w", name, err)
+	path, cause := pathOf(err, name)
+	return fmt.Errorf("column %s: %w", path, cause)
+}
+
+// pathOf splits the error of a column into the path of the field at fault, and the cause.
+func pathOf(err error, name string) (string, error) {
+	inField, _ := errors.AsType[*column.FieldError](column.InField(err, name))
+	return inField.Path, inField.Err
 }
 
 // Batch conforms rec, which it borrows and which starts at row first of its stream. The caller releases the result.

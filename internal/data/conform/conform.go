@@ -138,14 +138,11 @@ func (c *Conformer) newSource(index int, from types.Type, col Column, checked bo
 		return nil, fmt.Errorf("the partition column %s is given twice", col.Name)
 	}
 	if err := CheckTypes(from, col.Type, c.policy); err != nil {
-		return nil, fmt.Errorf("column %s: %w", col.Name, err)
+		return nil, Locate(err, col.Name, 0)
 	}
 	field := c.given.Field(index)
-	return &source{
-		index: index, name: field.Name,
-		checked:  checked && from.Equal(col.Type),
-		converts: !arrow.TypeEqual(field.Type, column.ArrowType(col.Type)),
-	}, nil
+	converts := !arrow.TypeEqual(field.Type, column.ArrowType(col.Type))
+	return &source{index: index, name: field.Name, checked: checked && from.Equal(col.Type) && !converts, converts: converts}, nil
 }
 
 func (col Column) checkCanBeAbsent() error {

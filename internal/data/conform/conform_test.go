@@ -60,18 +60,6 @@ func TestColumnsAreMatchedByName(t *testing.T) {
 	}
 }
 
-func TestNestedColumnsAreRefusedByName(t *testing.T) {
-	for name, dt := range map[string]arrow.DataType{
-		"ARRAY":  arrow.ListOf(arrow.BinaryTypes.String),
-		"MAP":    arrow.MapOf(arrow.BinaryTypes.String, arrow.BinaryTypes.String),
-		"STRUCT": arrow.StructOf(column.Field("a", types.Of(types.Int))),
-	} {
-		given := arrow.NewSchema([]arrow.Field{{Name: "v", Type: dt}}, nil)
-		_, err := conform.New(given, columnsOf(t, "v string"), conform.Options{})
-		tt.WantError(t, err, "column v: the type "+name+" is not supported")
-	}
-}
-
 func TestCheckedValuesAreTrustedOnlyForTheirOwnType(t *testing.T) {
 	for _, c := range []struct {
 		given, value, target string

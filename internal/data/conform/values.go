@@ -2,8 +2,6 @@ package conform
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -14,14 +12,9 @@ import (
 )
 
 // CheckTypes refuses a pair of types that [Values] does not convert, whatever the values.
-func CheckTypes(from, to types.Type, policy cast.Policy) error {
-	if from.IsNested() {
-		return fmt.Errorf("the type %s is not supported", strings.ToUpper(from.Delta()))
-	}
-	return cast.Check(from, to, policy)
-}
+func CheckTypes(from, to types.Type, policy cast.Policy) error { return cast.Check(from, to, policy) }
 
-// Values returns any flat array as a canonical one whose values a column of the type can hold.
+// Values returns any array as a canonical one whose values a column of the type can hold.
 // The result is arr itself or needs no Release. A value that is refused is a [*column.RowError].
 func Values(arr arrow.Array, to types.Type, policy cast.Policy) (arrow.Array, error) {
 	arr, err := column.Normalize(arr)
@@ -32,6 +25,12 @@ func Values(arr arrow.Array, to types.Type, policy cast.Policy) (arrow.Array, er
 	if arr, err = cast.To(arr, to, policy); err != nil {
 		return nil, err
 	}
+	if to.IsNested() {
+		if err := checkParts(arr, to); err != nil {
+			return nil, err
+		}
+		return arr, nil
+	}
 	// What a cast computes is valid. What it only passes on may not be.
 	if from.Equal(to) || from.IsText() && to.IsText() {
 		if err := column.Validate(arr); err != nil {
@@ -39,6 +38,40 @@ func Values(arr arrow.Array, to types.Type, policy cast.Policy) (arrow.Array, er
 		}
 	}
 	return arr, nil
+}
+
+// checkParts refuses, at any depth, an invalid value, a repeated map key and a NULL in a field that is NOT NULL.
+func checkParts(arr arrow.Array, t types.Type) error {
+	if !t.IsNested() {
+		return column.Validate(arr)
+	}
+	parts := column.Unpack(arr)
+	for i, field := range t.Fields {
+		err := checkParts(parts.Children[i], field.Type)
+		if err == nil && !field.MayBeNull() {
+			err = checkRequired(parts, parts.Children[i])
+		}
+		if err != nil {
+			return parts.Locate(err, field.Name)
+		}
+	}
+	if t.Kind == types.Map {
+		return cast.CheckKeys(parts)
+	}
+	return nil
+}
+
+// checkRequired refuses a NULL in a child, unless it is the member of a struct that is NULL itself.
+func checkRequired(parts column.Nested, child arrow.Array) error {
+	if child.NullN() == 0 {
+		return nil
+	}
+	for slot := range child.Len() {
+		if column.IsNull(child, slot) && (parts.Offsets != nil || parts.IsValid(slot)) {
+			return &column.RowError{Row: slot, Err: errors.New("it is NULL, and the field is NOT NULL")}
+		}
+	}
+	return nil
 }
 
 // Fit is [Values] with the column's own rules, NOT NULL among them.

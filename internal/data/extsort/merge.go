@@ -81,7 +81,7 @@ type cursor struct {
 
 	batch arrow.Record
 	keys  column.Strings
-	texts [][]int32 // the offsets of the batch's text columns
+	sizes [][]int32 // the [column.ValueBounds] of the batch's columns that have any
 	row   int
 	key   []byte
 
@@ -109,17 +109,17 @@ func (c *cursor) load() (err error) {
 	}
 	c.rest.Blocks = c.rest.Blocks[1:]
 	c.keys, c.row, c.listed = keysOf(c.batch), 0, false
-	c.texts = c.texts[:0]
+	c.sizes = c.sizes[:0]
 	for _, arr := range c.batch.Columns() {
-		if id := arr.DataType().ID(); id == arrow.STRING || id == arrow.BINARY {
-			c.texts = append(c.texts, column.StringsOf(arr).Offsets)
+		if bounds := column.ValueBounds(arr); bounds != nil {
+			c.sizes = append(c.sizes, bounds)
 		}
 	}
 	return nil
 }
 
-func (c *cursor) textBytes() (size int64) {
-	for _, offsets := range c.texts {
+func (c *cursor) valueBytes() (size int64) {
+	for _, offsets := range c.sizes {
 		size += int64(offsets[c.row+1] - offsets[c.row])
 	}
 	return size
@@ -181,7 +181,7 @@ func (m *merger) next() (rowstore.Copy, error) {
 			sources = append(sources, c.batch)
 		}
 		places = append(places, column.PlaceOf(c.chunk, c.row))
-		size += fixedBytes + c.textBytes()
+		size += fixedBytes + c.valueBytes()
 		switch more, err := c.advance(); {
 		case err != nil:
 			return nil, err

@@ -2,7 +2,8 @@
 // the row does, so that grouping, joining and sorting need know no types.
 //
 // No key is a prefix of another. NULL equals NULL, the two zeros are equal, and
-// NaN equals NaN and is the greatest number.
+// NaN equals NaN and is the greatest number. Lists and structs compare part by part, with a NULL part
+// first. Maps with the same entries are equal, in whatever order they have them.
 package rowkey
 
 import (
@@ -29,7 +30,7 @@ const (
 
 // Encode returns the keys of n rows. orders is nil if only equality matters.
 func Encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error) {
-	e := encoder{at: make([]int32, n+1)}
+	e := encoder{at: make([]int32, n+1), nested: map[int]column.Strings{}}
 	if err := e.reserve(columns, n); err != nil {
 		return column.Strings{}, err
 	}
@@ -38,7 +39,11 @@ func Encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error
 		if orders != nil {
 			order = orders[i]
 		}
-		e.put(arr, order)
+		if keys, isNested := e.nested[i]; isNested {
+			e.putNested(arr, keys, order)
+		} else {
+			e.put(arr, order)
+		}
 	}
 	return column.Strings{Offsets: e.at, Data: e.data}, nil
 }
@@ -46,20 +51,31 @@ func Encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error
 // encoder writes keys a column at a time. at[row+1] is where the row's next
 // value goes, and so in the end where its key stops.
 type encoder struct {
-	at   []int32
-	data []byte
+	at     []int32
+	data   []byte
+	nested map[int]column.Strings // by column
 }
 
 func (e *encoder) reserve(columns []arrow.Array, n int) error {
 	var fixed, total int64
 	sizes := e.at[1:]
-	for _, arr := range columns {
+	for i, arr := range columns {
 		fixed += 1 + int64(column.Width(arr.DataType()))
 		switch arr.DataType().ID() {
 		case arrow.BOOL:
 			fixed++
 		case arrow.STRING, arrow.BINARY:
 			total += addTextSizes(sizes, arr)
+		case arrow.LIST, arrow.MAP, arrow.STRUCT:
+			keys, err := nestedKeys(arr)
+			if err != nil {
+				return err
+			}
+			for row := range sizes {
+				sizes[row] += keys.Offsets[row+1] - keys.Offsets[row]
+			}
+			e.nested[i] = keys
+			total += int64(len(keys.Data))
 		}
 	}
 	if total += fixed * int64(n); total > math.MaxInt32 {
@@ -183,11 +199,15 @@ func (e *encoder) putText(arr arrow.Array, order Order) {
 		key[0] = present
 		size := 1 + copy(key[1:], value) + 2
 		if order.Descending {
-			for i := 1; i < size; i++ {
-				key[i] = ^key[i]
-			}
+			invert(key[1:size])
 		}
 		at[row] += int32(size)
+	}
+}
+
+func invert(key []byte) {
+	for i := range key {
+		key[i] = ^key[i]
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 const (
 	// BatchRows is the most rows in a batch that is copied out.
 	BatchRows = 8192
-	// FieldBytes is what any value counts for in the size of such a batch, besides its text.
+	// FieldBytes is what any value counts for in the size of such a batch, besides its [column.Chunks.ValueSize].
 	FieldBytes = 8
 )
 
@@ -83,7 +83,7 @@ func Fitting(limit int64, selections ...Selection) int {
 	for i := range n {
 		for _, s := range selections {
 			for c := range s.Store.columns {
-				limit -= FieldBytes + int64(len(s.Store.columns[c].Text(s.Places[i])))
+				limit -= FieldBytes + int64(s.Store.columns[c].ValueSize(s.Places[i]))
 			}
 		}
 		if limit <= 0 {

@@ -52,21 +52,18 @@ func (s *Store) Add(rec arrow.Record) {
 	var widest int64
 	for i := range s.columns {
 		s.columns[i].Add(rec.Column(i))
-		widest += FieldBytes + longestText(rec.Column(i))
+		widest += FieldBytes + largestValue(rec.Column(i))
 	}
 	s.widest = max(s.widest, widest)
 }
 
-func longestText(arr arrow.Array) int64 {
-	if id := arr.DataType().ID(); id != arrow.STRING && id != arrow.BINARY {
-		return 0
+func largestValue(arr arrow.Array) int64 {
+	var largest int32
+	bounds := column.ValueBounds(arr)
+	for row := 1; row < len(bounds); row++ {
+		largest = max(largest, bounds[row]-bounds[row-1])
 	}
-	var longest int32
-	offsets := column.StringsOf(arr).Offsets
-	for row := 1; row < len(offsets); row++ {
-		longest = max(longest, offsets[row]-offsets[row-1])
-	}
-	return int64(longest)
+	return int64(largest)
 }
 
 // Clear releases all batches. The store can be used again.

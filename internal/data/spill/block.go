@@ -32,12 +32,15 @@ func appendArray(dst []byte, arr arrow.Array) []byte {
 	switch id {
 	case arrow.STRING, arrow.BINARY:
 		text := column.StringsOf(arr)
-		first, offsets := text.Offsets[0], make([]int32, n+1)
-		for row, end := range text.Offsets {
-			offsets[row] = end - first
+		dst = appendBuffer(dst, column.Reinterpret[byte](column.FromZero(text.Offsets)))
+		return appendBuffer(dst, text.Data[text.Offsets[0]:text.Offsets[n]])
+	case arrow.LIST, arrow.MAP, arrow.STRUCT:
+		parts := column.Unpack(arr)
+		dst = appendBuffer(dst, column.Reinterpret[byte](parts.Offsets))
+		for _, child := range parts.Children {
+			dst = appendArray(dst, child)
 		}
-		dst = appendBuffer(dst, column.Reinterpret[byte](offsets))
-		return appendBuffer(dst, text.Data[first:text.Offsets[n]])
+		return dst
 	case arrow.BOOL:
 		bits := column.NewBitmap(n)
 		bitutil.CopyBitmap(arr.Data().Buffers()[1].Bytes(), offset, n, bits, 0)
@@ -81,6 +84,8 @@ func (p *blockParser) array(dt arrow.DataType, n int) (arrow.Array, error) {
 		return column.FromStrings(dt, column.Strings{Offsets: offsets, Data: p.buffer()}, valid)
 	case arrow.BOOL:
 		return column.FromBits(n, p.buffer(), valid), nil
+	case arrow.LIST, arrow.MAP, arrow.STRUCT:
+		return p.nested(dt, column.Nested{Len: n, Valid: valid, Offsets: column.Reinterpret[int32](p.buffer())})
 	}
 	switch values := p.buffer(); column.Width(dt) {
 	case 1:
@@ -94,6 +99,18 @@ func (p *blockParser) array(dt arrow.DataType, n int) (arrow.Array, error) {
 	default:
 		return column.FromValues(dt, column.Reinterpret[[2]uint64](values), valid), nil
 	}
+}
+
+// nested reads the children of parts.
+func (p *blockParser) nested(dt arrow.DataType, parts column.Nested) (arrow.Array, error) {
+	for _, field := range column.ChildFields(dt) {
+		child, err := p.array(field.Type, parts.Slots())
+		if err != nil {
+			return nil, err
+		}
+		parts.Children = append(parts.Children, child)
+	}
+	return parts.Pack(dt)
 }
 
 // buffer returns the next buffer, or nil if that is empty.

@@ -3,6 +3,7 @@ package types
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -43,4 +44,44 @@ func TestTypesAreEqualOnlyAllTheWayDown(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNestedTypesAreParsed(t *testing.T) {
+	for text, want := range map[string]string{
+		"ARRAY< Int >":                             "array<int>",
+		"map<string, array<decimal(10, 2)>>":       "map<string,array<decimal(10,2)>>",
+		"struct<userId: long not null, b:char(2)>": "struct<userId:bigint,b:char(2)>",
+		"struct<`a b`:int,`x``:`:struct<é:date>>":  "struct<`a b`:int,`x``:`:struct<é:date>>",
+		"array":                       "write the type as array<TYPE>",
+		"map<int>":                    "write the type as map<TYPE,TYPE>",
+		"struct<>":                    "write the type as struct<NAME:TYPE,...>",
+		"array<int":                   `expected the ">" at the end of the type`,
+		"array<int>>":                 `expected the end of the type before ">"`,
+		"array<integr>":               `unknown type "integr"`,
+		"array<decimal(40,0)>":        "decimal(40,0): the precision must be from 1 to 38",
+		strings.Repeat("array<", 1e6): ErrTooDeep.Error(),
+		strings.Repeat("map<int,", 11) + "int" + strings.Repeat(">", 11): ErrTooManyMaps.Error(),
+		"struct<" + strings.Repeat("a:map<int,int>,", 5000) + "b:int>":   ErrTooManyLeaves.Error(),
+	} {
+		parsed, err := Parse(text)
+		got := parsed.String()
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("Parse(%.50q) gives %.80s; want %s", text, got, want)
+		}
+	}
+}
+
+func FuzzParsedTypesPrintAsThemselves(f *testing.F) {
+	f.Add("map<varchar(3),struct<`a``b`:array<decimal(5,2) not null>,c:void>>")
+	f.Add(strings.Repeat("array<", MaxDepth) + "int" + strings.Repeat(">", MaxDepth))
+	f.Fuzz(func(t *testing.T, text string) {
+		if parsed, err := Parse(text); err == nil {
+			if again, err := Parse(parsed.String()); err != nil || !again.Equal(parsed) {
+				t.Errorf("%s comes back as %s, %v", parsed, again, err)
+			}
+		}
+	})
 }

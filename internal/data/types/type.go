@@ -3,7 +3,7 @@ package types
 
 import (
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 )
 
@@ -72,6 +72,25 @@ func StructOf(members ...Field) Type { return Type{Kind: Struct, Fields: members
 
 // ElementType undoes [ArrayOf].
 func (t Type) ElementType() Type { return t.Fields[0].Type }
+
+// WithFields returns t with each field below it, at any depth and the deepest first, as change leaves it.
+// It is also given the kind of the field's parent.
+func (t Type) WithFields(change func(field *Field, parent Kind)) Type {
+	t.Fields = slices.Clone(t.Fields)
+	for i := range t.Fields {
+		t.Fields[i].Type = t.Fields[i].Type.WithFields(change)
+		change(&t.Fields[i], t.Kind)
+	}
+	return t
+}
+
+// Plain returns t with only the names and types of its fields, all nullable but map keys.
+// Types that are equal have the same Arrow form once they are plain.
+func (t Type) Plain() Type {
+	return t.WithFields(func(field *Field, parent Kind) {
+		*field = Field{Name: field.Name, Type: field.Type, Nullable: parent != Map || field.Name != KeyName}
+	})
+}
 
 // Equal reports whether two types are the same. Of their fields, the names and types count.
 func (t Type) Equal(other Type) bool {
@@ -144,7 +163,7 @@ func (t Type) String() string {
 		parts := make([]string, len(t.Fields))
 		for i, field := range t.Fields {
 			if parts[i] = field.Type.String(); t.Kind == Struct {
-				parts[i] = field.Name + ":" + parts[i]
+				parts[i] = quoteName(field.Name) + ":" + parts[i]
 			}
 		}
 		return name + "<" + strings.Join(parts, ",") + ">"
@@ -169,8 +188,7 @@ func (t Type) Delta() string {
 	}
 }
 
-// Check reports parameters that are out of range.
-func (t Type) Check() error {
+func (t Type) checkParameters() error {
 	switch {
 	case t.Kind == Decimal && (t.Precision < 1 || t.Precision > MaxPrecision):
 		return fmt.Errorf("%s: the precision must be from 1 to %d", t, MaxPrecision)
@@ -193,26 +211,4 @@ func (t Type) Declared(text string) Type {
 		}
 	}
 	return t
-}
-
-// Parse reads what [Type.String] or [Type.Delta] wrote of a flat type.
-func Parse(text string) (Type, error) {
-	name, params, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
-	for kind, names := range kindNames[:Array] {
-		if name != names.hive && name != names.delta {
-			continue
-		}
-		t := Of(Kind(kind))
-		first, second, _ := strings.Cut(params, ",")
-		// A parameter that is no number stays zero, which Check refuses or means no scale.
-		switch t.Kind {
-		case Decimal:
-			t.Precision, _ = strconv.Atoi(strings.TrimSpace(first))
-			t.Scale, _ = strconv.Atoi(strings.TrimSpace(second))
-		case Varchar, Char:
-			t.Length, _ = strconv.Atoi(first)
-		}
-		return t, t.Check()
-	}
-	return Type{}, fmt.Errorf("unknown type %q", text)
 }
