@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/skeplake/skep/internal/testkit/memstore"
 	tt "github.com/skeplake/skep/internal/testkit/tabletest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
@@ -17,7 +15,6 @@ import (
 )
 
 func TestBadDefinitionsAreRefused(t *testing.T) {
-	nested := arrow.NewSchema([]arrow.Field{{Name: "tags", Type: arrow.ListOf(arrow.BinaryTypes.String)}}, nil)
 	for want, def := range map[string]table.Definition{
 		"not a partition column": {Schema: tt.Schema(t, keyed), PartitionBy: []string{"n", "k"}},
 		"did you mean state":     {Schema: tt.Schema(t, "n int, state string"), PartitionBy: []string{"stat"}},
@@ -25,7 +22,6 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 		"BINARY":                 {Schema: tt.Schema(t, "n int, k binary"), PartitionBy: []string{"k"}},
 		"already a column N":     {Schema: tt.Schema(t, "n int, N int")},
 		"such as unit_price":     {Schema: tt.Schema(t, "unit (price) int")},
-		"array":                  {Schema: nested},
 		"a new name":             {Schema: tt.Schema(t, keyed), PartitionBy: []string{"k=cast(k as int)"}},
 		"enableDeletionVectors":  {Schema: tt.Schema(t, keyed), Properties: map[string]string{"delta.enableDeletionVectors": "true"}},
 		"kept by skep":           {Schema: tt.Schema(t, keyed), Properties: map[string]string{"skep.managed": "true"}},

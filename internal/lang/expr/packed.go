@@ -89,3 +89,11 @@ func unpack(f *frame, t types.Type) (arrow.Array, error) {
 	}
 	return f.list(offsets, elements), nil
 }
+
+// PackedType is the Arrow type in which a query carries values of a type.
+func PackedType(t types.Type) arrow.DataType {
+	if t.Kind == types.Array {
+		return arrow.BinaryTypes.Binary
+	}
+	return column.ArrowType(t)
+}

@@ -199,7 +199,7 @@ func (s *exactSum) merge(into, from int) { s.of[into].add(s.of[from]) }
 func (s *exactSum) results(from, to int) (arrow.Array, error) {
 	result, totals, overflow := s.call.Column.Type, s.of[from:to], false
 	var arr arrow.Array
-	switch dt := column.ArrowType(result); {
+	switch dt := expr.PackedType(result); {
 	case result.Kind == types.Double:
 		arr = collect(dt, totals, func(t *exactTotal) (float64, bool) {
 			sum, _ := t.narrow() // no count of 64-bit values passes 128 bits

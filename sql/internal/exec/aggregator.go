@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/extsort"
+	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/sql/internal/plan"
 )
 
@@ -42,7 +43,7 @@ func countsValuesOnce(call *plan.Call) bool {
 	return call.Distinct && call.Function != plan.Min && call.Function != plan.Max
 }
 
-func givesText(call *plan.Call) bool { return isText(column.ArrowType(call.Column.Type)) }
+func givesText(call *plan.Call) bool { return isText(expr.PackedType(call.Column.Type)) }
 
 func (a *aggregator) close() {
 	if a.seen != nil {
