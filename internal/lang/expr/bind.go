@@ -2,7 +2,6 @@ package expr
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/skeplake/skep/internal/data/cast"
@@ -183,6 +182,8 @@ func (b *Binder) bind(e syntax.Expr) (*node, error) {
 		return b.bindCall(e)
 	case *syntax.Index:
 		return b.bindIndex(e)
+	case *syntax.Field:
+		return b.apply(e.Pos, "."+e.Name, func(s *site) (*node, error) { return nil, s.wrongType(0, "a struct") }, e.X)
 	default:
 		return nil, refuse(e)
 	}
@@ -192,8 +193,7 @@ func (b *Binder) bind(e syntax.Expr) (*node, error) {
 func refuse(e syntax.Expr) error {
 	switch e := e.(type) {
 	case *syntax.ColumnRef:
-		name := strings.TrimLeft(e.Database+"."+e.Table+"."+e.Name, ".")
-		return syntax.Errorf(e.Pos, "there is no column %s here", name).WithCode(syntax.CodeInvalidColumn)
+		return syntax.Errorf(e.Pos, "there is no column %s here", e.Name).WithCode(syntax.CodeInvalidColumn)
 	case *syntax.Star:
 		return syntax.Errorf(e.Pos, "* cannot be part of an expression")
 	case *syntax.Interval:

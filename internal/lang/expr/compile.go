@@ -22,7 +22,7 @@ func Compile(text string, schema *arrow.Schema) (Expr, error) {
 	}
 	b := Binder{Options: Options{derivedKey: true}, Resolve: func(e syntax.Expr) (Expr, error) {
 		ref, ok := e.(*syntax.ColumnRef)
-		if !ok || ref.Table != "" {
+		if !ok {
 			return nil, nil
 		}
 		found, err := columnNamed(schema, ref.Name)

@@ -2,23 +2,27 @@ package syntax
 
 import "slices"
 
-// Equal reports whether two expressions have the same tree, wherever they were written.
-// sameColumn decides for column references. A subquery equals only itself.
-func Equal(a, b Expr, sameColumn func(a, b *ColumnRef) bool) bool {
+// Equal reports whether two expressions have the same tree, wherever they were written. columnOf returns the
+// column that a part of one names, or else the zero C. A subquery, and a name of no column, equal only themselves.
+func Equal[C comparable](a, b Expr, columnOf func(Expr) C) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return sameNode(a, b, sameColumn) &&
-		slices.EqualFunc(operands(a), operands(b), func(a, b Expr) bool { return Equal(a, b, sameColumn) })
+	var none C
+	if x, y := columnOf(a), columnOf(b); x != none || y != none {
+		return x == y
+	}
+	return sameNode(a, b) &&
+		slices.EqualFunc(operands(a), operands(b), func(a, b Expr) bool { return Equal(a, b, columnOf) })
 }
 
 // sameNode compares all but the operands.
-func sameNode(a, other Expr, sameColumn func(a, b *ColumnRef) bool) bool {
+func sameNode(a, other Expr) bool {
 	switch a := a.(type) {
 	case *Literal:
 		return is(other, func(b *Literal) bool { return a.Kind == b.Kind && a.Text == b.Text && a.Suffix == b.Suffix })
-	case *ColumnRef:
-		return is(other, func(b *ColumnRef) bool { return sameColumn(a, b) })
+	case *Field:
+		return is(other, func(b *Field) bool { return a.Name == b.Name })
 	case *Unary:
 		return is(other, func(b *Unary) bool { return a.Op == b.Op })
 	case *Binary:

@@ -59,6 +59,8 @@ const (
 	CodeColumnCount         = 10044
 	CodeNeedPartition       = 10062
 	CodeDatabaseNotFound    = 10072
+	CodeMisplacedGenerator  = 10081
+	CodeAliasCount          = 10083
 	CodeRepeatedOutput      = 10087
 	CodeDynamicAboveStatic  = 10094
 	CodeDynamicInStrictMode = 10096

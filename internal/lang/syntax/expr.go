@@ -36,10 +36,18 @@ type Param struct {
 	Index int // from 0, in the order written
 }
 
-// ColumnRef is column, table.column or database.table.column, in lower case.
+// ColumnRef is a bare name, in lower case.
 type ColumnRef struct {
 	Pos
-	Database, Table, Name string
+	Name string
+}
+
+// Field is x.name: a field of a struct or, if x names a table or a database, a column or a table of that.
+// Only the planner can tell. Its Pos is that of x.
+type Field struct {
+	Pos
+	X    Expr
+	Name string
 }
 
 // Star is * or table.* in a select list.
@@ -199,6 +207,7 @@ type Interval struct {
 func (*Literal) expr()   {}
 func (*Param) expr()     {}
 func (*ColumnRef) expr() {}
+func (*Field) expr()     {}
 func (*Star) expr()      {}
 func (*Unary) expr()     {}
 func (*Binary) expr()    {}
@@ -228,6 +237,8 @@ func Walk(e Expr, visit func(Expr) bool) {
 // operands lists the expressions directly below e. Some may be nil.
 func operands(e Expr) []Expr {
 	switch e := e.(type) {
+	case *Field:
+		return []Expr{e.X}
 	case *Unary:
 		return []Expr{e.X}
 	case *Binary:

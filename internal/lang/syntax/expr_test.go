@@ -15,7 +15,12 @@ func mustParseExpr(t *testing.T, text string) Expr {
 	return e
 }
 
-func sameName(a, b *ColumnRef) bool { return a.Table == b.Table && a.Name == b.Name }
+func bareName(e Expr) string {
+	if ref, ok := e.(*ColumnRef); ok {
+		return ref.Name
+	}
+	return ""
+}
 
 func TestOperatorsBindAsInHive(t *testing.T) {
 	for text, grouped := range map[string]string{
@@ -27,6 +32,7 @@ func TestOperatorsBindAsInHive(t *testing.T) {
 		"a between b and c and d":            "(a between b and c) and d",
 		"not a not like b || '%'":            "not (not (a like (b || '%')))",
 		"-a[0] div 2":                        "(-(a[0])) div 2",
+		"-t.a[0].b ^ c":                      "(-(((t.a)[0]).b)) ^ c",
 		"a -1":                               "a - (1)",
 		"!a == b":                            "not (a = b)",
 		"a is not true":                      "not (a <=> true)",
@@ -42,7 +48,7 @@ func TestOperatorsBindAsInHive(t *testing.T) {
 		"f() over (cluster by (a, b))":       "f() over (partition by a, b order by a, b)",
 		"f() over (rows 2 preceding)":        "f() over (rows between 2 preceding and current row)",
 	} {
-		if got := mustParseExpr(t, text); !Equal(got, mustParseExpr(t, grouped), sameName) {
+		if got := mustParseExpr(t, text); !Equal(got, mustParseExpr(t, grouped), bareName) {
 			t.Errorf("%s parsed as %s, want %s", text, Format(got), grouped)
 		}
 	}
@@ -58,6 +64,8 @@ var distinctExprs = []string{
 	"a + INTERVAL -1 MONTH", "f(a) OVER ()", "f() OVER (PARTITION BY a)", "f() OVER (ORDER BY a)", "f() OVER (ORDER BY a DESC)",
 	"f() OVER (ORDER BY a NULLS LAST)", "f() OVER (ORDER BY a ROWS BETWEEN UNBOUNDED PRECEDING AND 1 FOLLOWING)",
 	"f() OVER (ORDER BY a RANGE BETWEEN UNBOUNDED PRECEDING AND 1 FOLLOWING)",
+	"t.b", "t.a.b.c.d", "a[0].`select`", "a['k'][1]", "f(a).b", "(a + b).c", "(1).a", "CAST(a AS ARRAY<INT>)",
+	"CAST(a AS MAP<STRING,ARRAY<DECIMAL(4,1)>>)", "CAST(a AS STRUCT<b:INT,`c d`:STRUCT<`end`:DATE NOT NULL COMMENT 'x'>>)",
 }
 
 func TestFormatAndEqualTellExpressionsApart(t *testing.T) {
@@ -67,7 +75,7 @@ func TestFormatAndEqualTellExpressionsApart(t *testing.T) {
 			t.Errorf("Format(%s) = %s", text, got)
 		}
 		for _, other := range distinctExprs {
-			if got := Equal(e, mustParseExpr(t, other), sameName); got != (text == other) {
+			if got := Equal(e, mustParseExpr(t, other), bareName); got != (text == other) {
 				t.Errorf("Equal(%s, %s) = %t", text, other, got)
 			}
 		}

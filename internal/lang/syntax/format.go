@@ -3,6 +3,8 @@ package syntax
 import (
 	"fmt"
 	"strings"
+
+	"github.com/skeplake/skep/internal/data/types"
 )
 
 // Format returns an expression as SQL, in one spelling, so that equal expressions have equal text.
@@ -48,7 +50,7 @@ func (f *formatter) expr(e Expr, level int) {
 	case *Param:
 		fmt.Fprintf(f, "?%d", e.Index+1)
 	case *ColumnRef:
-		f.write(qualifier(e.Database), qualifier(e.Table), formatName(e.Name))
+		f.write(formatName(e.Name))
 	case *Star:
 		f.write(qualifier(e.Table), "*")
 	case *Exists:
@@ -60,7 +62,7 @@ func (f *formatter) expr(e Expr, level int) {
 	case *Cast:
 		f.write(when(e.Try, "TRY_"), "CAST(")
 		f.expr(e.X, orLevel)
-		f.write(" AS ", strings.ToUpper(e.Type.String()), ")")
+		f.write(" AS ", formatType(e.Type, strings.ToUpper), ")")
 	case *Call:
 		f.call(e)
 	case *Interval:
@@ -107,6 +109,11 @@ func (f *formatter) operation(e Expr) {
 		f.write("[")
 		f.expr(e.Index, orLevel)
 		f.write("]")
+	case *Field:
+		_, constant := e.X.(*Literal) // a number would take the dot for its own
+		f.write(when(constant, "("))
+		f.expr(e.X, operandLevel)
+		f.write(when(constant, ")"), ".", formatName(e.Name))
 	}
 }
 
@@ -184,6 +191,24 @@ func (f *formatter) window(w *Window) {
 		f.write(" BETWEEN ", formatBound(frame.Start), " AND ", formatBound(frame.End))
 	}
 	f.write(")")
+}
+
+// FormatType returns a type as CREATE TABLE takes it.
+func FormatType(t types.Type) string { return formatType(t, strings.ToLower) }
+
+func formatType(t types.Type, keyword func(string) string) string {
+	if !t.IsNested() {
+		return keyword(t.String())
+	}
+	parts := make([]string, len(t.Fields))
+	for i, field := range t.Fields {
+		parts[i] = formatType(field.Type, keyword)
+		if t.Kind == types.Struct {
+			parts[i] = formatName(field.Name) + ":" + parts[i] + when(!field.Nullable, " NOT NULL") +
+				when(field.Comment != "", " COMMENT "+QuoteString(field.Comment))
+		}
+	}
+	return keyword(types.Of(t.Kind).Delta()) + "<" + strings.Join(parts, ",") + ">"
 }
 
 func formatBound(rows int64) string {

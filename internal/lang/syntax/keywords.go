@@ -18,11 +18,12 @@ var clauseWords = wordSet(`anti cluster distribute div limit minus natural offse
 var statementWords = wordSet(`alter analyze convert create desc describe dfs drop exit explain from insert load
 	msck optimize quit reset restore select set show source truncate use vacuum values with`)
 
-var otherWords = wordSet(`add asc bigint binary boolean cascade cast char columns comment data database databases
+var otherWords = wordSet(`add array asc bigint binary boolean cascade cast char columns comment data database databases
 	date dbproperties decimal defined delimited delta double dry escaped extended external fields first float
-	format formatted function functions history hours if inpath int interval last lines local location nulls of
+	format formatted function functions history hours if inpath int interval last lines local location map nulls of
 	overwrite parquet partitioned partitions rename repair retain row run serde serdeproperties smallint stored
-	string tables tblproperties terminated textfile timestamp timestamp_ntz tinyint to try_cast unset varchar version`)
+	string struct tables tblproperties terminated textfile timestamp timestamp_ntz tinyint to try_cast unset varchar
+	version view`)
 
 func wordSet(words string) map[string]bool {
 	set := map[string]bool{}

@@ -25,6 +25,8 @@ func TestNestingIsLimited(t *testing.T) {
 		"cases":       {"select ", "case when a then ", "1", " end"},
 		"sums":        {"select ", "", "a", " + a"},
 		"indexes":     {"select ", "", "a", " is null"},
+		"fields":      {"select ", "", "a", ".b"},
+		"views":       {"select * from ", "", "t", " lateral view f() v"},
 		"subqueries":  {"", "select * from (", "select 1", ") t"},
 		"relations":   {"select * from ", "(", "t", ")"},
 		"joins":       {"select * from ", "", "t", " join t"},
@@ -42,6 +44,15 @@ func TestNestingIsLimited(t *testing.T) {
 			if err := nested(n); err == nil || !strings.Contains(err.Error(), "nested more than 1000 levels") {
 				t.Errorf("%d %s: %v", n, name, err)
 			}
+		}
+	}
+}
+
+func TestTypesNestAHundredLevels(t *testing.T) {
+	for levels, refused := range map[int]bool{100: false, 101: true, 500_000: true} {
+		_, err := ParseExpr("cast(a as " + strings.Repeat("array<", levels) + "int" + strings.Repeat(">", levels) + ")")
+		if refused != (err != nil) || refused && !strings.Contains(err.Error(), "nested more than 100 levels") {
+			t.Errorf("%d levels: %v", levels, err)
 		}
 	}
 }

@@ -18,14 +18,15 @@ func (p *parser) relation() Relation {
 	outer := p.startChain()
 	rel := p.relationTerm()
 	for {
-		p.refuse("lateral view", "natural")
+		rel = p.lateralViews(rel)
+		p.refuse("natural")
 		join := &Join{Pos: p.pos(), Left: rel, Kind: p.joinKind()}
 		if join.Kind == "" {
 			p.endChain(outer)
 			return rel
 		}
 		p.sink(1)
-		join.Right = p.relationTerm()
+		join.Right = p.lateralViews(p.relationTerm())
 		if p.accept("on") {
 			join.On = p.expr()
 		} else if p.accept("using") {
@@ -33,6 +34,26 @@ func (p *parser) relation() Relation {
 		}
 		rel = join
 	}
+}
+
+// lateralViews parses those that follow a relation, if any.
+func (p *parser) lateralViews(rel Relation) Relation {
+	for p.at("lateral view") {
+		p.sink(1)
+		view := &LateralView{Pos: p.pos(), Left: rel}
+		p.expect("lateral view")
+		view.Outer = p.accept("outer")
+		name := p.name("a generator such as explode")
+		view.Call = p.call(name.Pos, name.Text)
+		if view.Alias = p.bareAlias(); view.Alias == "" && !p.at("as") {
+			p.expected("an alias for the view")
+		}
+		if p.accept("as") {
+			view.Columns = list(p, func() string { return p.columnName().Text })
+		}
+		rel = view
+	}
+	return rel
 }
 
 func (p *parser) joinKind() JoinKind {

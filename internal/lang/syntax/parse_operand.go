@@ -36,7 +36,7 @@ func (p *parser) operand() Expr {
 	if p.at("(") {
 		return p.call(pos, name)
 	}
-	return p.columnRef(pos, name)
+	return &ColumnRef{pos, name}
 }
 
 func (p *parser) number() *Literal {
@@ -80,15 +80,6 @@ func (p *parser) keywordOperand() Expr {
 	return nil
 }
 
-func (p *parser) columnRef(pos Pos, first string) Expr {
-	ref := &ColumnRef{Pos: pos, Name: first}
-	for ref.Database == "" && p.at(".") {
-		p.next()
-		ref.Database, ref.Table, ref.Name = ref.Table, ref.Name, p.anyName("a column name").Text
-	}
-	return ref
-}
-
 func (p *parser) caseBranches(pos Pos) Expr {
 	e := &Case{Pos: pos}
 	if !p.at("when") {
@@ -107,7 +98,7 @@ func (p *parser) caseBranches(pos Pos) Expr {
 	return e
 }
 
-func (p *parser) call(pos Pos, name string) Expr {
+func (p *parser) call(pos Pos, name string) *Call {
 	if name == "transform" {
 		p.unsupported(pos, "TRANSFORM")
 	}

@@ -106,8 +106,8 @@ func (p *parser) operation(left Expr) Expr {
 	switch {
 	case p.at("and") || p.at("or"):
 		return p.logicalChain(left)
-	case p.at("."):
-		p.unsupported(pos, "a field of a STRUCT")
+	case p.accept("."):
+		return &Field{left.Position(), left, p.anyName("the name of a column or field").Text}
 	case p.accept("["):
 		index := p.expr()
 		p.expect("]")

@@ -119,10 +119,11 @@ func (p *parser) selectBlock(from Relation) *Select {
 	p.expect("select")
 	s.Distinct = p.quantifier()
 	s.Items = list(p, p.selectItem)
-	if from == nil && p.accept("from") {
+	if from != nil {
+		s.From = p.lateralViews(from)
+	} else if p.accept("from") {
 		s.From = p.relation()
 	}
-	p.refuse("lateral view")
 	if p.accept("where") {
 		s.Where = p.expr()
 	}
@@ -143,9 +144,11 @@ func (p *parser) selectItem() SelectItem {
 	}
 	item := SelectItem{Expr: p.expr()}
 	if p.at("as (") {
-		p.unsupported(p.pos(), "a list of aliases for one expression")
+		p.next()
+		item.Columns = p.columnNames()
+	} else {
+		item.Alias = p.alias()
 	}
-	item.Alias = p.alias()
 	return item
 }
 
@@ -177,6 +180,10 @@ func (p *parser) alias() string {
 		}
 		return p.anyName("an alias").Text
 	}
+	return p.bareAlias()
+}
+
+func (p *parser) bareAlias() string {
 	if p.atName() && (p.tok.kind == quotedToken || !clauseWords[p.tok.text]) {
 		return p.next().text
 	}

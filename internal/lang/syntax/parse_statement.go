@@ -155,7 +155,8 @@ func (p *parser) partition(comparisons bool) *PartitionSpec {
 // keyValue takes no operators, since day=2026-03-01 would be a subtraction.
 func (p *parser) keyValue() Expr {
 	pos, value := p.pos(), p.exprAt(signLevel)
-	if _, bare := value.(*ColumnRef); bare || p.operatorLevel() > compareLevel || p.at(":") {
+	_, bare := value.(*ColumnRef)
+	if _, dotted := value.(*Field); bare || dotted || p.operatorLevel() > compareLevel || p.at(":") {
 		p.fail(pos, "expected a constant as the partition value; text and dates need quotes")
 	}
 	return value

@@ -11,13 +11,20 @@ var typeKinds = map[string]types.Kind{
 	"decimal": types.Decimal, "numeric": types.Decimal, "dec": types.Decimal, "string": types.String,
 	"varchar": types.Varchar, "char": types.Char, "binary": types.Binary, "date": types.Date,
 	"timestamp": types.Timestamp, "timestamp_ntz": types.TimestampNTZ,
+	"array": types.Array, "map": types.Map, "struct": types.Struct,
 }
 
 // defaultPrecision is that of a bare DECIMAL in Hive.
 const defaultPrecision = 10
 
-func (p *parser) columnType() types.Type {
-	p.refuse("array", "map", "struct", "uniontype", "interval", "timestamp with")
+// maxTypeDepth is how many ARRAY, MAP and STRUCT types may lie within each other.
+const maxTypeDepth = 100
+
+func (p *parser) columnType() types.Type { return p.typeWithin(0) }
+
+// typeWithin parses a type that so many others enclose.
+func (p *parser) typeWithin(depth int) types.Type {
+	p.refuse("uniontype", "interval", "timestamp with")
 	if p.tok.kind != wordToken {
 		p.expected("a type")
 	}
@@ -43,9 +50,46 @@ func (p *parser) columnType() types.Type {
 		}
 		t.Length = int(p.count("a length"))
 		p.expect(")")
+	case types.Array, types.Map, types.Struct:
+		if depth == maxTypeDepth {
+			p.fail(pos, "the type is nested more than %d levels deep", maxTypeDepth)
+		}
+		p.expect("<")
+		t = p.nestedType(kind, depth+1)
+		p.expect(">")
 	}
 	if err := t.Check(); err != nil {
 		p.fail(pos, "%w", err)
 	}
 	return t
+}
+
+// nestedType parses what is between the angle brackets.
+func (p *parser) nestedType(kind types.Kind, depth int) types.Type {
+	switch kind {
+	case types.Array:
+		return types.ArrayOf(p.typeWithin(depth))
+	case types.Map:
+		pos, key := p.pos(), p.typeWithin(depth)
+		if key.IsNested() {
+			p.fail(pos, "the key of a MAP cannot be an ARRAY, a MAP or a STRUCT")
+		}
+		p.expect(",")
+		return types.MapOf(key, p.typeWithin(depth))
+	}
+	taken := map[string]bool{}
+	return types.StructOf(list(p, func() types.Field {
+		name := p.anyName("a field name")
+		if taken[name.Text] {
+			panic(Errorf(name.Pos, "duplicate field name %s", name.Text).WithCode(CodeDuplicateColumn))
+		}
+		taken[name.Text] = true
+		p.accept(":") // Spark lets it be left out
+		field := types.Field{Name: name.Text, Type: p.typeWithin(depth), Nullable: true}
+		p.clauses(map[string]func(){
+			"not null": func() { field.Nullable = false },
+			"comment":  func() { field.Comment = p.text("a comment") },
+		})
+		return field
+	})...)
 }

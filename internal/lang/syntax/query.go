@@ -61,8 +61,9 @@ type Select struct {
 
 // SelectItem is an expression or a *Star, and its alias or "".
 type SelectItem struct {
-	Expr  Expr
-	Alias string
+	Expr    Expr
+	Alias   string
+	Columns []string // AS (name, …), for a generator
 }
 
 // SetKind is the operator of a SetOp.
@@ -89,7 +90,7 @@ type Values struct {
 	Rows [][]Expr
 }
 
-// Relation is a *TableRef, a *Derived or a *Join.
+// Relation is a *TableRef, a *Derived, a *Join or a *LateralView.
 type Relation interface {
 	Node
 	relation()
@@ -140,11 +141,22 @@ type Join struct {
 	Using       []string
 }
 
+// LateralView is relation LATERAL VIEW [OUTER] generator(…) alias [AS column, …].
+type LateralView struct {
+	Pos
+	Left    Relation
+	Outer   bool
+	Call    *Call
+	Alias   string // "" if none
+	Columns []string
+}
+
 func (*Query) queryBody()  {}
 func (*Select) queryBody() {}
 func (*SetOp) queryBody()  {}
 func (*Values) queryBody() {}
 
-func (*TableRef) relation() {}
-func (*Derived) relation()  {}
-func (*Join) relation()     {}
+func (*TableRef) relation()    {}
+func (*Derived) relation()     {}
+func (*Join) relation()        {}
+func (*LateralView) relation() {}

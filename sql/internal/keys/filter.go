@@ -74,6 +74,9 @@ func (r Resolver) Where(where syntax.Expr, keys []partition.Key) (Filter, error)
 
 func (r Resolver) bind(where syntax.Expr) (expr.Expr, error) {
 	binder := expr.Binder{Options: r.Expr, Resolve: func(e syntax.Expr) (expr.Expr, error) {
+		if qualified, ok := e.(*syntax.Field); ok { // no key has fields, so this is table.key
+			e = &syntax.ColumnRef{Pos: qualified.Pos, Name: qualified.Name}
+		}
 		ref, ok := e.(*syntax.ColumnRef)
 		if !ok {
 			return nil, nil

@@ -49,9 +49,10 @@ func (c *clause) resolve(e syntax.Expr) (*Scalar, error) {
 	if value := c.recall(e); value != nil {
 		return value, nil
 	}
+	if ref, ok := c.columnName(e); ok {
+		return c.column(ref)
+	}
 	switch e := e.(type) {
-	case *syntax.ColumnRef:
-		return c.column(e)
 	case *syntax.Star:
 		return nil, syntax.Errorf(e.Pos, "* can only stand alone in a select list, or in count(*)")
 	case *syntax.Call:
@@ -63,21 +64,36 @@ func (c *clause) resolve(e syntax.Expr) (*Scalar, error) {
 	}
 }
 
-// inputColumn returns the column of FROM that ref names, or nil.
-func (c *clause) inputColumn(ref *syntax.ColumnRef) *Column {
+// columnName reads e as the name of a column, which may not exist, unless it is a field of one or no name at all.
+func (c *clause) columnName(e syntax.Expr) (columnName, bool) {
+	ref, ok := dotted(e)
+	if !ok || ref.table == "" || c.scope.has(ref) {
+		return ref, ok
+	}
+	isAlias := c.result != nil && c.result.namesField(ref) ||
+		slices.ContainsFunc(c.items, func(item selected) bool { return item.name == ref.table })
+	return ref, !c.scope.namesField(ref) && (!isAlias || c.scope.seesTable(ref.table))
+}
+
+// inputColumn returns the column of FROM that e names, or nil.
+func (c *clause) inputColumn(e syntax.Expr) *Column {
+	ref, ok := dotted(e)
+	if !ok {
+		return nil
+	}
 	found, _ := c.scope.find(ref) // an ambiguous name is reported where it is bound
 	return found
 }
 
-func (c *clause) column(ref *syntax.ColumnRef) (*Scalar, error) {
-	if c.result != nil && ref.Table == "" {
+func (c *clause) column(ref columnName) (*Scalar, error) {
+	if c.result != nil && ref.table == "" {
 		if found, err := c.result.find(ref); err != nil {
 			return nil, err
 		} else if found != nil {
 			return Ref(found), nil
 		}
 	}
-	if c.setID != nil && ref.Name == groupingID {
+	if c.setID != nil && ref.name == groupingID {
 		return Ref(c.setID), nil
 	}
 	found, level, err := c.scope.resolve(ref)
@@ -92,22 +108,22 @@ func (c *clause) column(ref *syntax.ColumnRef) (*Scalar, error) {
 	switch {
 	case level > 1 || level == 1 && c.link == nil:
 		return nil, syntax.Errorf(ref.Pos, "a reference to the outer column %s is not supported here, only in the WHERE of the subquery directly inside its query",
-			syntax.Format(ref))
+			syntax.Format(ref.written))
 	case level == 1:
 		c.usedOuter = true
 		return c.link.outer.column(ref)
 	case c.closed != "":
-		return nil, c.lost(ref)
+		return nil, c.lost(ref.written)
 	default:
 		return Ref(found), nil
 	}
 }
 
 // alias binds the select item that ref names, as only HAVING may. With no such item it returns nil and otherwise.
-func (c *clause) alias(ref *syntax.ColumnRef, otherwise error) (*Scalar, error) {
+func (c *clause) alias(ref columnName, otherwise error) (*Scalar, error) {
 	items := c.items
-	i := slices.IndexFunc(items, func(item selected) bool { return item.name == ref.Name })
-	if i < 0 || ref.Table != "" {
+	i := slices.IndexFunc(items, func(item selected) bool { return item.name == ref.name })
+	if i < 0 || ref.table != "" {
 		return nil, otherwise
 	}
 	c.items = nil
@@ -115,10 +131,10 @@ func (c *clause) alias(ref *syntax.ColumnRef, otherwise error) (*Scalar, error) 
 	if c.closed != "" {
 		return c.bind(items[i].expr, c.resolve)
 	}
-	if column, ok := items[i].expr.(*syntax.ColumnRef); ok && column.Name == ref.Name || len(c.scope.byName[ref.Name]) > 0 {
+	if column, ok := dotted(items[i].expr); ok && column.name == ref.name || len(c.scope.byName[ref.name]) > 0 {
 		return nil, otherwise
 	}
-	return nil, syntax.Errorf(ref.Pos, "%s cannot see %s, an alias of the select list; repeat its expression", c.name, ref.Name).
+	return nil, syntax.Errorf(ref.Pos, "%s cannot see %s, an alias of the select list; repeat its expression", c.name, ref.name).
 		WithCode(syntax.CodeInvalidColumn)
 }
 

@@ -28,6 +28,8 @@ func (b *builder) from(from syntax.Relation, env environment) (relation, error) 
 		return inner.named(from.Alias, from.Columns, from.Pos)
 	case *syntax.Join:
 		return b.join(from, env)
+	case *syntax.LateralView:
+		return relation{}, syntax.Errorf(from.Pos, "LATERAL VIEW is not supported")
 	default: // no FROM: one row with no columns
 		return relation{node: &Node{Op: &Values{rows: [][]syntax.Expr{nil}}}}, nil
 	}
@@ -120,7 +122,8 @@ func (b *builder) using(j *syntax.Join, joined relation, leftFields int) (relati
 	for _, name := range j.Using {
 		var pair [2]*Scalar
 		for i, side := range sides {
-			c, _, err := side.resolve(&syntax.ColumnRef{Pos: j.Pos, Name: name})
+			ref, _ := dotted(&syntax.ColumnRef{Pos: j.Pos, Name: name})
+			c, _, err := side.resolve(ref)
 			if err != nil {
 				return joined, err
 			}

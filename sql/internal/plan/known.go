@@ -19,21 +19,22 @@ type knownValue struct {
 
 // remember makes later mentions of e read value.
 func (c *clause) remember(e syntax.Expr, value *Scalar) {
-	switch e := e.(type) {
-	case *syntax.Literal: // which stays one, as some functions need
-	case *syntax.ColumnRef:
-		c.known.columns[c.inputColumn(e)] = value.Column
-	default:
-		key := outline(e)
-		c.known.others[key] = append(c.known.others[key], knownValue{expr: e, value: value})
+	if _, constant := e.(*syntax.Literal); constant { // which stays one, as some functions need
+		return
 	}
+	if input := c.inputColumn(e); input != nil {
+		c.known.columns[input] = value.Column
+		return
+	}
+	key := c.outline(e)
+	c.known.others[key] = append(c.known.others[key], knownValue{expr: e, value: value})
 }
 
 func (c *clause) recall(e syntax.Expr) *Scalar {
 	if len(c.known.others) == 0 {
 		return nil
 	}
-	for _, known := range c.known.others[outline(e)] {
+	for _, known := range c.known.others[c.outline(e)] {
 		if c.same(e, known.expr) {
 			return known.value
 		}
@@ -42,26 +43,25 @@ func (c *clause) recall(e syntax.Expr) *Scalar {
 }
 
 // same reports whether two expressions differ only in how they spell their columns.
-func (c *clause) same(a, b syntax.Expr) bool {
-	return syntax.Equal(a, b, func(a, b *syntax.ColumnRef) bool {
-		found := c.inputColumn(a)
-		return found != nil && found == c.inputColumn(b)
-	})
-}
+func (c *clause) same(a, b syntax.Expr) bool { return syntax.Equal(a, b, c.inputColumn) }
 
 // outline is equal for expressions that are the same, and seldom for others.
 // It reads only the first nodes, since it is asked at every level of a tree.
-func outline(e syntax.Expr) string {
+func (c *clause) outline(e syntax.Expr) string {
 	var text []byte
 	budget := 32
 	syntax.Walk(e, func(e syntax.Expr) bool {
 		if budget--; budget < 0 {
 			return false
 		}
+		if input := c.inputColumn(e); input != nil {
+			text = append(text, input.Name...)
+			return false
+		}
 		switch e := e.(type) {
 		case *syntax.Literal:
 			text = append(text, e.Text[:min(len(e.Text), 64)]...)
-		case *syntax.ColumnRef:
+		case *syntax.Field:
 			text = append(text, e.Name...)
 		}
 		text = append(text, ' ')

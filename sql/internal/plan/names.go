@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -38,16 +39,40 @@ func (r relation) named(table string, columns []string, pos syntax.Pos) (relatio
 	return r, nil
 }
 
+// columnName is column, table.column or database.table.column.
+type columnName struct {
+	syntax.Pos
+	written               syntax.Expr
+	database, table, name string
+}
+
+// dotted reads e as a column's name, if it has the form of one. A field of a struct may have that form too.
+func dotted(e syntax.Expr) (_ columnName, ok bool) {
+	var parts [3]string
+	for i, at := 0, e; i < len(parts); i++ {
+		switch x := at.(type) {
+		case *syntax.Field:
+			parts[i], at = x.Name, x.X
+		case *syntax.ColumnRef:
+			parts[i] = x.Name
+			return columnName{Pos: x.Pos, written: e, database: parts[2], table: parts[1], name: parts[0]}, true
+		default:
+			return columnName{}, false
+		}
+	}
+	return columnName{}, false
+}
+
 // scope is the columns that an expression can name.
 type scope struct {
 	fields []field
 	byName map[string][]field
-	pinned map[*syntax.ColumnRef]*Column
+	pinned map[syntax.Expr]*Column
 	outer  *scope // of the query around a subquery
 }
 
 func newScope(fields []field, outer *scope) *scope {
-	s := &scope{fields: fields, byName: make(map[string][]field, len(fields)), pinned: map[*syntax.ColumnRef]*Column{}, outer: outer}
+	s := &scope{fields: fields, byName: make(map[string][]field, len(fields)), pinned: map[syntax.Expr]*Column{}, outer: outer}
 	for _, f := range fields {
 		name := strings.ToLower(f.name)
 		s.byName[name] = append(s.byName[name], f)
@@ -56,20 +81,23 @@ func newScope(fields []field, outer *scope) *scope {
 }
 
 // pin returns a reference that means f even if another field has its name.
-func (s *scope) pin(f field, pos syntax.Pos) *syntax.ColumnRef {
-	ref := &syntax.ColumnRef{Pos: pos, Table: f.table, Name: f.name}
+func (s *scope) pin(f field, pos syntax.Pos) syntax.Expr {
+	var ref syntax.Expr = &syntax.ColumnRef{Pos: pos, Name: f.name}
+	if f.table != "" {
+		ref = &syntax.Field{Pos: pos, X: &syntax.ColumnRef{Pos: pos, Name: f.table}, Name: f.name}
+	}
 	s.pinned[ref] = f.column
 	return ref
 }
 
 // find returns the column that ref names in s itself, or nil.
-func (s *scope) find(ref *syntax.ColumnRef) (*Column, error) {
-	if c := s.pinned[ref]; c != nil {
+func (s *scope) find(ref columnName) (*Column, error) {
+	if c := s.pinned[ref.written]; c != nil {
 		return c, nil
 	}
 	var found field
-	for _, f := range s.byName[ref.Name] {
-		if ref.Table == "" && f.merged || ref.Table != "" && ref.Table != f.table || ref.Database != "" && ref.Database != f.database {
+	for _, f := range s.byName[ref.name] {
+		if ref.table == "" && f.merged || ref.table != "" && ref.table != f.table || ref.database != "" && ref.database != f.database {
 			continue
 		}
 		if found.column != nil && found.column != f.column {
@@ -80,20 +108,47 @@ func (s *scope) find(ref *syntax.ColumnRef) (*Column, error) {
 	return found.column, nil
 }
 
-func ambiguous(ref *syntax.ColumnRef, a, b field) error {
-	if a.table == b.table || a.table == "" || b.table == "" {
-		return syntax.Errorf(ref.Pos, "column %s is ambiguous: two columns have that name; give one an alias", ref.Name)
+// has reports whether ref names one column of s itself, or several.
+func (s *scope) has(ref columnName) bool {
+	c, err := s.find(ref)
+	return c != nil || err != nil
+}
+
+// namesField reports whether the last part of a name with dots is a field of what the other parts name.
+// A table's column comes before a column's field, and an inner query before an outer one.
+func (s *scope) namesField(ref columnName) bool {
+	owner := columnName{table: ref.database, name: ref.table}
+	first := cmp.Or(ref.database, ref.table)
+	isNested := func(f field) bool { return f.column.Type.IsNested() }
+	for at := s; at != nil; at = at.outer {
+		switch {
+		case at.has(ref):
+			return false
+		case ref.database != "" && at.has(owner), slices.ContainsFunc(at.byName[first], isNested):
+			return true
+		case slices.Contains(at.tables(), ref.table):
+			return false
+		case len(at.byName[first]) > 0:
+			return true
+		}
 	}
-	return syntax.Errorf(ref.Pos, "column %s is ambiguous: write %s.%[1]s or %[3]s.%[1]s", ref.Name, a.table, b.table)
+	return ref.database != "" // so that the error is about the first two parts
+}
+
+func ambiguous(ref columnName, a, b field) error {
+	if a.table == b.table || a.table == "" || b.table == "" {
+		return syntax.Errorf(ref.Pos, "column %s is ambiguous: two columns have that name; give one an alias", ref.name)
+	}
+	return syntax.Errorf(ref.Pos, "column %s is ambiguous: write %s.%[1]s or %[3]s.%[1]s", ref.name, a.table, b.table)
 }
 
 // resolve finds ref in s or a scope around it, and says how many levels out that is.
-func (s *scope) resolve(ref *syntax.ColumnRef) (c *Column, level int, err error) {
+func (s *scope) resolve(ref columnName) (c *Column, level int, err error) {
 	for at := s; at != nil; at, level = at.outer, level+1 {
 		if c, err = at.find(ref); c != nil || err != nil {
 			return c, level, err
 		}
-		if ref.Table != "" && slices.Contains(at.tables(), ref.Table) {
+		if ref.table != "" && slices.Contains(at.tables(), ref.table) {
 			return nil, 0, at.unknown(ref)
 		}
 	}
@@ -104,31 +159,36 @@ func (s *scope) tables() []string {
 	return slices.Compact(each(s.fields, func(f field) string { return f.table }))
 }
 
-func (s *scope) unknown(ref *syntax.ColumnRef) error {
-	if ref.Table != "" && !slices.Contains(s.tables(), ref.Table) {
-		return s.unknownTable(ref.Table, ref.Pos)
+// seesTable reports whether s or a scope around it has a table of that name.
+func (s *scope) seesTable(name string) bool {
+	return s != nil && (slices.Contains(s.tables(), name) || s.outer.seesTable(name))
+}
+
+func (s *scope) unknown(ref columnName) error {
+	if ref.table != "" && !slices.Contains(s.tables(), ref.table) {
+		return s.unknownTable(ref.table, ref.Pos)
 	}
 	var names []string
 	for _, f := range s.fields {
-		if ref.Table == "" || ref.Table == f.table {
+		if ref.table == "" || ref.table == f.table {
 			names = append(names, f.name)
 		}
 	}
-	hint := suggest.Hint(ref.Name, names)
+	hint := suggest.Hint(ref.name, names)
 	const listed = 12
 	switch {
-	case ref.Database != "" && slices.Contains(names, ref.Name):
-		hint = "; " + ref.Table + " is not a table of " + ref.Database
+	case ref.database != "" && slices.Contains(names, ref.name):
+		hint = "; " + ref.table + " is not a table of " + ref.database
 	case hint == "" && len(names) > listed:
 		hint = "; the columns are " + strings.Join(names[:listed], ", ") + ", …"
 	case hint == "" && len(names) > 0:
 		hint = "; the columns are " + strings.Join(names, ", ")
 	}
 	code := syntax.CodeInvalidColumn
-	if ref.Table != "" && ref.Database == "" {
+	if ref.table != "" && ref.database == "" {
 		code = syntax.CodeNotInTable
 	}
-	return syntax.Errorf(ref.Pos, "unknown column %s%s", syntax.Format(ref), hint).WithCode(code)
+	return syntax.Errorf(ref.Pos, "unknown column %s%s", syntax.Format(ref.written), hint).WithCode(code)
 }
 
 func (s *scope) unknownTable(name string, pos syntax.Pos) error {

@@ -72,6 +72,8 @@ func (c *clause) expand(list []syntax.SelectItem) ([]selected, error) {
 			}
 		case *syntax.ColumnRef:
 			items = append(items, selected{name: cmp.Or(item.Alias, e.Name), expr: e})
+		case *syntax.Field:
+			items = append(items, selected{name: cmp.Or(item.Alias, e.Name), expr: e})
 		default:
 			items = append(items, selected{name: cmp.Or(item.Alias, fmt.Sprintf("_c%d", len(items))), expr: e})
 		}
