@@ -116,9 +116,7 @@ func (c *Change) describe(head *Snapshot, e *entry) error {
 	m, schema := head.metadata.clone(), head.Schema
 	if c.Schema != nil {
 		schema = *c.Schema
-		if err := schema.store(m); err != nil {
-			return err
-		}
+		schema.store(m)
 	}
 	if c.Comment != nil {
 		m.Description = *c.Comment
@@ -154,7 +152,7 @@ func (c *Change) describe(head *Snapshot, e *entry) error {
 func (c *Change) restated(head *Snapshot, m *metadata) (restated []*File) {
 	migrates := isVersion1(head.metadata) && !isVersion1(m)
 	newlyBounded := head.Schema.newlyBounded(head.Properties(), m.Configuration)
-	if !migrates && len(newlyBounded) == 0 {
+	if !migrates && newlyBounded == nil {
 		return nil
 	}
 	leaving := map[*File]bool{}

@@ -54,7 +54,7 @@ func checkAppendOnly(s *Snapshot) error {
 
 // checkInvariants refuses new rows if a column has an invariant, which skep does not evaluate.
 func checkInvariants(s *Snapshot) error {
-	for _, col := range s.Schema.Columns {
+	for col := range types.All(s.Schema.Columns) {
 		if _, ok := col.Extra["delta.invariants"]; ok {
 			return unsupported("rows cannot be added: column %s uses the Delta feature invariants, which is not supported", col.Name)
 		}
@@ -63,7 +63,7 @@ func checkInvariants(s *Snapshot) error {
 }
 
 func hasNTZ(_ *metadata, schema Schema) bool {
-	return slices.ContainsFunc(schema.Columns, func(col Field) bool { return col.Type.Kind == types.TimestampNTZ })
+	return slices.ContainsFunc(types.Leaves(schema.Columns), func(leaf types.Leaf) bool { return leaf.Type.Kind == types.TimestampNTZ })
 }
 
 type protocol struct {

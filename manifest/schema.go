@@ -34,30 +34,28 @@ func (s Schema) Index(name string) int {
 	return slices.IndexFunc(s.Columns, func(col Field) bool { return strings.EqualFold(col.Name, name) })
 }
 
-type structJSON struct {
-	Type   string      `json:"type"`
-	Fields []fieldJSON `json:"fields"`
-}
-
 type fieldJSON struct {
 	Name     string                     `json:"name"`
-	Type     any                        `json:"type"` // a name, or an object for a nested type
+	Type     json.RawMessage            `json:"type"` // a name, or an object for a nested type
 	Nullable bool                       `json:"nullable"`
 	Metadata map[string]json.RawMessage `json:"metadata"`
 }
 
 func parseSchema(m *metadata) (Schema, error) {
-	var parsed structJSON
+	var parsed nestedJSON
 	if err := json.Unmarshal([]byte(m.SchemaString), &parsed); err != nil {
 		return Schema{}, damaged("its schema does not parse: %w", err)
 	}
 	var schema Schema
 	for _, stored := range parsed.Fields {
-		field, err := stored.field()
+		field, err := stored.field(0)
 		if err != nil {
-			return Schema{}, err
+			return Schema{}, unsupported("column %s: %v", stored.Name, err)
 		}
 		schema.Columns = append(schema.Columns, field)
+	}
+	if err := types.CheckColumns(schema.Columns); err != nil {
+		return Schema{}, unsupported("%v", err)
 	}
 	for _, name := range m.PartitionColumns {
 		i := schema.Index(name)
@@ -66,6 +64,9 @@ func parseSchema(m *metadata) (Schema, error) {
 		}
 		if schema.Columns[i].Type.Kind == types.Binary {
 			return Schema{}, unsupported("the BINARY partition column %s is not supported, because writers disagree on its encoding", name)
+		}
+		if schema.Columns[i].Type.IsNested() {
+			return Schema{}, damaged("the partition column %s is nested", name)
 		}
 		schema.PartitionBy = append(schema.PartitionBy, schema.Columns[i])
 	}
@@ -77,13 +78,11 @@ func textMetadata(f *Field, declared *string) map[string]*string {
 	return map[string]*string{column.CommentKey: &f.Comment, column.SourceNameKey: &f.SourceName, column.VarcharKey: declared}
 }
 
-func (stored fieldJSON) field() (Field, error) {
-	if nested, ok := stored.Type.(map[string]any); ok {
-		return Field{}, unsupported("column %s has the nested type %s, which is not supported", stored.Name, strings.ToUpper(fmt.Sprint(nested["type"])))
-	}
-	t, err := types.Parse(fmt.Sprint(stored.Type))
+// field reads a field that lies in depth others.
+func (stored fieldJSON) field(depth int) (Field, error) {
+	t, err := parseType(stored.Type, depth)
 	if err != nil {
-		return Field{}, unsupported("column %s has the type %v, which is not supported", stored.Name, stored.Type)
+		return Field{}, err
 	}
 	f := Field{Name: stored.Name, Type: t, Nullable: stored.Nullable}
 	if len(stored.Metadata) == 0 {
@@ -100,10 +99,10 @@ func (stored fieldJSON) field() (Field, error) {
 }
 
 func storedField(f Field) fieldJSON {
-	stored := fieldJSON{Name: f.Name, Type: f.Type.Delta(), Nullable: f.Nullable, Metadata: map[string]json.RawMessage{}}
+	stored := fieldJSON{Name: f.Name, Type: storedType(f.Type), Nullable: f.Nullable, Metadata: map[string]json.RawMessage{}}
 	maps.Copy(stored.Metadata, f.Extra)
 	var declared string
-	if f.Type.Length > 0 {
+	if f.Type.HasLength() {
 		declared = f.Type.String()
 	}
 	for key, text := range textMetadata(&f, &declared) {
@@ -115,14 +114,8 @@ func storedField(f Field) fieldJSON {
 }
 
 // store writes s into m.
-func (s Schema) store(m *metadata) error {
-	encoded := structJSON{Type: "struct"}
-	for _, col := range s.Columns {
-		encoded.Fields = append(encoded.Fields, storedField(col))
-	}
-	text, err := json.Marshal(encoded)
-	m.SchemaString, m.PartitionColumns = string(text), s.PartitionBy.Names()
-	return err
+func (s Schema) store(m *metadata) {
+	m.SchemaString, m.PartitionColumns = string(storedType(types.StructOf(s.Columns...))), s.PartitionBy.Names()
 }
 
 // keyOf types a file's partition values.

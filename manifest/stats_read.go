@@ -16,36 +16,36 @@ import (
 
 // StatsReader reads what the log says of some data columns, as far as that can be trusted.
 type StatsReader struct {
-	columns []Field
-	indexes map[string]int // by stored name
+	columns []statsColumn
+	index   *statsIndex
+	leaves  int // also those that the log cannot describe
 	// cutAt is the length from which a string's maximum may have been cut.
 	cutAt int
 }
 
 // NewStatsReader is for the files of a table that has the given properties.
 func NewStatsReader(columns []Field, properties map[string]string) *StatsReader {
-	r := &StatsReader{columns: columns, indexes: make(map[string]int, len(columns)), cutAt: boundLength}
-	for i, col := range columns {
-		r.indexes[col.StoredName()] = i
-	}
+	r := &StatsReader{columns: statsColumns(columns, nil), leaves: len(types.Leaves(columns)), cutAt: boundLength}
+	r.index = newStatsIndex(r.columns)
 	if length, err := strconv.Atoi(properties["delta.dataSkippingStringPrefixLength"]); err == nil {
 		r.cutAt = max(min(r.cutAt, length), 0)
 	}
 	return r
 }
 
-// Read returns the statistics of each column in a file. It reads the JSON once for all of them.
+// Read returns the statistics of each leaf of the columns in a file. It reads the JSON once for all of them.
 func (r *StatsReader) Read(file *File) []ColumnStats {
 	nulls, least, most := r.members(file, "nullCount"), r.members(file, "minValues"), r.members(file, "maxValues")
 	rows, hasRows := file.StoredRows()
 	own := datafile.IsOwn(file.Path)
-	all := make([]ColumnStats, len(r.columns))
+	all := make([]ColumnStats, r.leaves)
 	for i, col := range r.columns {
-		all[i] = r.bounds(col.Type, least[i], most[i], own)
-		all[i].Nulls, all[i].Counted = count(nulls[i])
-		if hasRows && all[i].Counted && all[i].Nulls == rows {
-			all[i] = stats.OfNulls(rows)
+		known := r.bounds(col.typ, least[i], most[i], own)
+		known.Nulls, known.Counted = count(nulls[i])
+		if hasRows && known.Counted && known.Nulls == rows {
+			known = stats.OfNulls(rows)
 		}
+		all[col.leaf] = known
 	}
 	return all
 }
@@ -53,12 +53,7 @@ func (r *StatsReader) Read(file *File) []ColumnStats {
 // members returns each column's value in one object of a file's statistics.
 func (r *StatsReader) members(file *File, object string) []gjson.Result {
 	values := make([]gjson.Result, len(r.columns))
-	gjson.Get(file.Stats, object).ForEach(func(name, value gjson.Result) bool {
-		if i, wanted := r.indexes[name.Str]; wanted {
-			values[i] = value
-		}
-		return true
-	})
+	r.index.collect(gjson.Get(file.Stats, object), values)
 	return values
 }
 

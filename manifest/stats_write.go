@@ -2,10 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,155 +10,85 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
-	"github.com/tidwall/gjson"
 
 	"github.com/skeplake/skep/internal/data/stats"
-	"github.com/skeplake/skep/internal/data/suggest"
 	"github.com/skeplake/skep/internal/data/types"
 )
 
 // ColumnStats is what is known of one column in a file.
 type ColumnStats = stats.Column
 
-const (
-	// boundLength is the most characters in a string bound.
-	boundLength = 32
-	// defaultIndexedColumns is how many leading columns Delta readers expect bounds for.
-	defaultIndexedColumns = 32
-)
+// boundLength is the most characters in a string bound.
+const boundLength = 32
 
 // StatsFormat spells the statistics of a table's files for the log.
 type StatsFormat struct{ columns []statsColumn }
 
-type statsColumn struct {
-	name             []byte // quoted, with the colon
-	typ              Type
-	bounded, counted bool // whether the log gets its bounds, and its count of NULLs
-}
-
 // NewStatsFormat is for files that hold some data columns, in a table that has the given properties.
 func NewStatsFormat(columns []Field, properties map[string]string) StatsFormat {
-	list, listed := properties[propertyStatsColumns]
-	names := splitNames(strings.ToLower(list))
-	indexed, err := strconv.Atoi(properties[propertyIndexedColumns])
-	limited := listed || err == nil
-	if err != nil {
-		indexed = defaultIndexedColumns
-	}
-	var f StatsFormat
-	for i, col := range columns {
-		chosen := i < indexed || indexed < 0
-		if listed {
-			chosen = slices.Contains(names, strings.ToLower(col.Name))
-		}
-		f.columns = append(f.columns, statsColumn{
-			name: append(appendQuoted(nil, col.StoredName()), ':'), typ: col.Type,
-			bounded: chosen && col.Type.Kind != types.Boolean && col.Type.Kind != types.Binary, counted: chosen || !limited,
-		})
-	}
-	return f
+	return StatsFormat{statsColumns(columns, properties)}
 }
 
-// newlyBounded names the data columns that get bounds under one set of properties, and did not under an earlier one.
-func (s Schema) newlyBounded(before, after map[string]string) (names []string) {
-	keys := s.PartitionBy.Names()
-	columns := slices.DeleteFunc(slices.Clone(s.Columns), func(col Field) bool { return slices.Contains(keys, col.Name) })
-	was, is := NewStatsFormat(columns, before), NewStatsFormat(columns, after)
-	for i, col := range columns {
-		if is.columns[i].bounded && !was.columns[i].bounded {
-			names = append(names, col.StoredName())
-		}
-	}
-	return names
-}
-
-// dropPartialBounds takes the bounds out of a file's statistics if they lack any of some columns that has values,
-// for the reason that [StatsFormat.Text] gives. It reports whether they did.
-func dropPartialBounds(file *File, columns []string) bool {
-	if len(columns) == 0 {
-		return false
-	}
-	bounds := gjson.Get(file.Stats, "minValues")
-	least, nulls := bounds.Map(), gjson.Get(file.Stats, "nullCount").Map()
-	rows, hasRows := file.StoredRows()
-	lacksBounds := func(name string) bool {
-		n, counted := count(nulls[name])
-		allNull := hasRows && counted && n == rows
-		return !least[name].Exists() && !allNull
-	}
-	if !bounds.IsObject() || !slices.ContainsFunc(columns, lacksBounds) {
-		return false
-	}
-	file.Stats = gjson.Get(file.Stats, "{numRecords,nullCount}").Raw
-	return true
-}
-
-// CheckStatsColumns refuses a list of columns for statistics, if properties has one, that names anything but data columns.
-func (s Schema) CheckStatsColumns(properties map[string]string) error {
-	for _, name := range splitNames(properties[propertyStatsColumns]) {
-		var err error
-		if i := s.Index(name); i < 0 {
-			err = fmt.Errorf("the table has no column %s%s", name, suggest.Hint(name, Spec(s.Columns).Names()))
-		} else if slices.Contains(s.PartitionBy.Names(), s.Columns[i].Name) {
-			err = errors.New(name + " is a partition column")
-		}
-		if err != nil {
-			return fmt.Errorf("property %s: %w", propertyStatsColumns, err)
-		}
-	}
-	return nil
-}
-
-// splitNames reads a list of column names, which may be in backticks. No name has a comma or a blank.
-func splitNames(list string) []string {
-	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	for i, name := range names {
-		if len(name) > 2 && name[0] == '`' && name[len(name)-1] == '`' {
-			names[i] = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
-		}
-	}
-	return names
-}
-
-// Text gives bounds for every column that should have them or for none, because
+// Text takes the statistics of each leaf of the columns, depth first, and leaves out those in lists and maps.
+// It gives bounds for every column that should have them or for none, because
 // deltalake finds no rows in a file whose bounds lack the column that it filters on.
-func (f StatsFormat) Text(rows int64, columns []ColumnStats) string {
-	out := strconv.AppendInt(append(make([]byte, 0, 64*len(columns)), `{"numRecords":`...), rows, 10)
-	withBounds, ok := f.appendBounds(append(out, `,"minValues":{`...), columns, false)
+func (f StatsFormat) Text(rows int64, leaves []ColumnStats) string {
+	out := strconv.AppendInt(append(make([]byte, 0, 64*len(f.columns)), `{"numRecords":`...), rows, 10)
+	withBounds, ok := f.appendBounds(append(out, `,"minValues":{`...), leaves, false)
 	if ok {
-		withBounds, ok = f.appendBounds(append(withBounds, `,"maxValues":{`...), columns, true)
+		withBounds, ok = f.appendBounds(append(withBounds, `,"maxValues":{`...), leaves, true)
 	}
 	if ok {
 		out = withBounds
 	}
 	out = append(out, `,"nullCount":{`...)
-	for i, known := range columns {
-		if known.Counted && f.columns[i].counted {
-			out = strconv.AppendInt(f.columns[i].appendName(out), known.Nulls, 10)
+	var object statsObject
+	for _, col := range f.columns {
+		if known := leaves[col.leaf]; known.Counted && col.counted {
+			out = strconv.AppendInt(object.appendName(out, col), known.Nulls, 10)
 		}
 	}
-	return string(append(out, "}}"...))
+	return string(append(object.appendEnd(out), '}'))
 }
 
-func (c statsColumn) appendName(dst []byte) []byte {
+// statsObject writes the names in an object of statistics, and the objects of structs around them.
+type statsObject struct {
+	open []string // the path of the struct that the last column is in
+}
+
+func (o *statsObject) appendName(dst []byte, col statsColumn) []byte {
+	parents, shared := col.path[:len(col.path)-1], 0
+	for shared < min(len(parents), len(o.open)) && parents[shared] == o.open[shared] {
+		shared++
+	}
+	dst = append(dst, strings.Repeat("}", len(o.open)-shared)...)
 	if dst[len(dst)-1] != '{' {
 		dst = append(dst, ',')
 	}
-	return append(dst, c.name...)
+	for _, name := range col.quoted[shared:len(parents)] {
+		dst = append(append(dst, name...), '{')
+	}
+	o.open = parents
+	return append(dst, col.quoted[len(parents)]...)
+}
+
+func (o *statsObject) appendEnd(dst []byte) []byte {
+	return append(dst, strings.Repeat("}", len(o.open)+1)...)
 }
 
 // appendBounds fails if a bound is missing, or if there is none to give.
-func (f StatsFormat) appendBounds(dst []byte, columns []ColumnStats, upper bool) (_ []byte, ok bool) {
-	for i, known := range columns {
-		col := f.columns[i]
+func (f StatsFormat) appendBounds(dst []byte, leaves []ColumnStats, upper bool) (_ []byte, ok bool) {
+	var object statsObject
+	for _, col := range f.columns {
+		known := leaves[col.leaf]
 		if !col.bounded || known.AllNull {
 			continue
 		}
-		if dst, ok = appendBound(col.appendName(dst), col.typ, known, upper); !ok {
+		if dst, ok = appendBound(object.appendName(dst, col), col.typ, known, upper); !ok {
 			return dst, false
 		}
 	}
-	return append(dst, '}'), ok
+	return object.appendEnd(dst), ok
 }
 
 func appendBound(dst []byte, t Type, known ColumnStats, upper bool) ([]byte, bool) {

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/storage/datafile"
@@ -154,29 +152,6 @@ func (t *Table) copyFile(ctx context.Context, batch blobstore.Batch, file *manif
 		return fmt.Errorf("%s has %d bytes, and the log says %d", t.locate(file), copied, file.Size)
 	}
 	return upload.Close()
-}
-
-// AddColumns appends columns, which are NULL in existing rows and so always nullable.
-func (tx *Tx) AddColumns(fields ...arrow.Field) error {
-	return tx.alter("ADD COLUMNS", func() error { return tx.addColumns(slices.Clone(fields)) })
-}
-
-func (tx *Tx) addColumns(fields []arrow.Field) error {
-	if len(fields) == 0 {
-		return nil
-	}
-	for i := range fields {
-		fields[i].Nullable = true
-	}
-	schema, err := withColumns(tx.layout.stored, fields)
-	if err != nil {
-		return err
-	}
-	grown, err := layoutOf(schema, tx.layout.properties)
-	if err == nil {
-		tx.layout, tx.change.Schema = grown, &schema
-	}
-	return err
 }
 
 // SetProperties sets and removes table properties. Setting EXTERNAL to TRUE makes

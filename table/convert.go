@@ -10,6 +10,7 @@ import (
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/storage/tabledir"
@@ -67,7 +68,8 @@ func (c *conversion) end() {
 type footer struct {
 	rows    int64
 	columns []string
-	stats   []manifest.ColumnStats // of the table's data columns
+	lacking string                 // a column or field of the file that the table does not have
+	stats   []manifest.ColumnStats // of the leaves of the table's data columns
 	exact   bool                   // other Delta readers get the same values from the file as skep does
 }
 
@@ -113,6 +115,9 @@ func (c *conversion) readFooter(ctx context.Context, file *manifest.File, stored
 			return err
 		}
 		found.rows, found.columns = parquet.Rows(), column.Names(schema)
+		if found.lacking, err = c.layout.lacks(schema); err != nil {
+			return err
+		}
 		if found.stats, err = parquet.Bounds(stored); err != nil {
 			return err
 		}
@@ -128,11 +133,9 @@ func (c *conversion) readFooter(ctx context.Context, file *manifest.File, stored
 
 func (c *conversion) rewriteParquet(ctx context.Context, files []*manifest.File, footers []footer) (err error) {
 	for i, file := range files {
-		for _, name := range footers[i].columns {
-			if !c.layout.has(name) {
-				return fmt.Errorf("%s has to be rewritten in the table's types, which would lose its column %s; "+
-					"drop the table, which keeps the files, and declare it with that column", c.table.locate(file), name)
-			}
+		if name := footers[i].lacking; name != "" {
+			return fmt.Errorf("%s has to be rewritten in the table's types, which would lose its column %s; "+
+				"drop the table, which keeps the files, and declare it with that column", c.table.locate(file), name)
 		}
 		if footers[i].rows == 0 && len(file.Key) > 0 {
 			c.pending.editOf(file.Key).keep()
@@ -195,10 +198,15 @@ func (c *conversion) checkUnchanged(ctx context.Context) error {
 
 // checkNotNull reads a NOT NULL column only if the footer does not count its NULLs.
 func (s *Snapshot) checkNotNull(ctx context.Context, file *manifest.File, found footer) error {
-	for i, stats := range found.stats {
-		field := s.Schema().Field(i)
+	firstLeaf := 0
+	for i, col := range s.layout.columns[:s.layout.dataColumns()] {
+		field, stats := s.Schema().Field(i), found.stats[firstLeaf]
+		firstLeaf += len(types.Leaves([]types.Field{col}))
 		if field.Nullable {
 			continue
+		}
+		if col.Type.IsNested() { // a leaf also counts its own NULLs
+			stats = manifest.ColumnStats{}
 		}
 		if !stats.Counted {
 			scan, err := s.newScan(ScanOptions{Columns: []string{field.Name}})

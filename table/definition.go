@@ -35,8 +35,6 @@ type Definition struct {
 	External bool
 }
 
-const maxColumns = 10_000
-
 // CheckColumnName refuses a name that Spark could not open in a Delta table.
 func CheckColumnName(name string) error {
 	forbidden := func(r rune) bool { return r == ' ' || unicode.IsControl(r) || strings.ContainsRune(",;{}()=", r) }
@@ -111,12 +109,27 @@ func (def Definition) partition(schema *manifest.Schema) (map[string]string, err
 			return nil, fmt.Errorf("the partition column %s is named twice", name)
 		case key.Type.Kind == types.Binary:
 			return nil, fmt.Errorf("cannot partition by %s: readers disagree on BINARY keys; use hex(%[1]s)", name)
+		case key.Type.IsNested():
+			return nil, fmt.Errorf("cannot partition by %s, which is %s; derive a key from a part of it, as in k=%s",
+				name, key.Type, partOf(key))
 		case isDerived:
 			derived[key.Name] = expression
 		}
 		schema.PartitionBy = append(schema.PartitionBy, key)
 	}
 	return derived, nil
+}
+
+// partOf returns an expression for the first part of a nested column.
+func partOf(col types.Field) string {
+	switch col.Type.Kind {
+	case types.Struct:
+		return col.Name + "." + col.Type.Fields[0].Name
+	case types.Map:
+		return col.Name + "['key']"
+	default:
+		return col.Name + "[0]"
+	}
 }
 
 // checkServes refuses a table that could not take the rows of the one that def describes. It may have more columns, and wider ones.
@@ -138,44 +151,4 @@ func (l *layout) checkServes(def Definition) error {
 		}
 	}
 	return nil
-}
-
-// withColumns returns schema with more columns.
-func withColumns(schema manifest.Schema, fields []arrow.Field) (manifest.Schema, error) {
-	if count := len(schema.Columns) + len(fields); count > maxColumns {
-		return schema, fmt.Errorf("the table would have %d columns, and the limit is %d", count, maxColumns)
-	}
-	taken := map[string]bool{}
-	for _, col := range schema.Columns {
-		taken[strings.ToLower(col.Name)] = true
-	}
-	schema.Columns = slices.Clip(schema.Columns)
-	for _, field := range fields {
-		if err := CheckColumnName(field.Name); err != nil {
-			return schema, err
-		}
-		if taken[strings.ToLower(field.Name)] {
-			return schema, fmt.Errorf("there is already a column %s; names ignore letter case", field.Name)
-		}
-		taken[strings.ToLower(field.Name)] = true
-		col, err := columnOf(field)
-		if err != nil {
-			return schema, err
-		}
-		schema.Columns = append(schema.Columns, col)
-	}
-	return schema, nil
-}
-
-// columnOf takes a caller's field for a column. How the caller's own files stored it does not carry over.
-func columnOf(field arrow.Field) (types.Field, error) {
-	if _, err := column.TypeFor(field.Type); err != nil { // tables have flat columns only
-		return types.Field{}, fmt.Errorf("column %s: %w", field.Name, err)
-	}
-	col, err := column.FieldOf(field)
-	col.ID, col.PhysicalName = 0, ""
-	if col.Type.Kind == types.Null { // no value tells its type, and text can take any that comes
-		col.Type, col.Nullable = types.Of(types.String), true
-	}
-	return col, err
 }

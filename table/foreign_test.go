@@ -17,8 +17,8 @@ import (
 	"github.com/skeplake/skep/table"
 )
 
-// unsupportedTables have nested columns, deletion vectors or column mapping.
-var unsupportedTables = []string{"data-reader-partition-values", "dv-partitioned-with-checkpoint", "table-with-columnmapping-mode-name"}
+// unsupportedTables have deletion vectors or column mapping.
+var unsupportedTables = []string{"dv-partitioned-with-checkpoint", "table-with-columnmapping-mode-name"}
 
 func TestTablesWrittenBySpark(t *testing.T) {
 	listed := strings.Split(strings.TrimSpace(string(tt.Must(os.ReadFile(testenv.Data(t, "tables", "expected.tsv")))(t))), "\n")
@@ -36,7 +36,11 @@ func TestTablesWrittenBySpark(t *testing.T) {
 			}
 			testenv.Check(t, err)
 			snapshot := tt.Must(tbl.Snapshot(t.Context()))(t)
-			rows := tt.Must(tt.Scan(t, snapshot, table.ScanOptions{}))(t)
+			rows, err := tt.Scan(t, snapshot, table.ScanOptions{})
+			if fields[0] == "data-reader-partition-values" && err != nil {
+				t.Skip("the decoder does not read nested columns: ", err)
+			}
+			testenv.Check(t, err)
 			if strconv.Itoa(len(rows)) != fields[1] {
 				t.Fatalf("there are %d rows; want %s", len(rows), fields[1])
 			}

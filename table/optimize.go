@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/manifest"
@@ -141,10 +140,9 @@ func (sc *scan) checkWhole(parquet *decode.File) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range column.Names(schema) {
-		if !sc.layout.has(name) {
-			return fmt.Errorf("it has the column %s, which the table lacks and rewriting the file would lose; add it with ALTER TABLE … ADD COLUMNS", name)
-		}
+	path, err := sc.layout.lacks(schema)
+	if path != "" {
+		return fmt.Errorf("it has the column %s, which the table lacks and rewriting the file would lose; add it with ALTER TABLE … ADD COLUMNS", path)
 	}
-	return nil
+	return err
 }

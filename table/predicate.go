@@ -9,7 +9,7 @@ import (
 // Predicate is a condition on rows, which lets a scan skip partitions, files and row groups. The zero value is
 // true of every row. Make others with [Compare], [In], [IsNull] and [InPartitions], and join them with [And], [Or] and [Not].
 //
-// Columns and values compare as they do in SQL, where no comparison is true of NULL. A value is a bool,
+// A column may be the field of a struct, as in "buyer.country". Columns and values compare as they do in SQL, where no comparison is true of NULL. A value is a bool,
 // a number, a string, bytes, a [time.Time], a [database/sql/driver.Valuer] or a type with MarshalText.
 type Predicate = predicate.Predicate
 
@@ -67,7 +67,7 @@ func (l *layout) bind(p Predicate) (Predicate, error) {
 	}
 	return bound.Map(func(test Predicate) Predicate {
 		source, isComparison := l.lookUp(test.Column)
-		if !isComparison || len(test.Values) == 0 {
+		if !isComparison || len(test.Values) == 0 || len(test.Fields) > 0 {
 			return test
 		}
 		var implied []Predicate

@@ -36,6 +36,9 @@ func (l *layout) sortOrder() (order []writer.SortColumn, err error) {
 		if err == nil && i >= l.dataColumns() {
 			err = fmt.Errorf("%s is a partition column, and so is the same throughout a file", l.columns[i].Name)
 		}
+		if err == nil && l.columns[i].Type.IsNested() {
+			err = fmt.Errorf("%s is %s, and only a flat column can order a file", l.columns[i].Name, l.columns[i].Type)
+		}
 		if err != nil {
 			return order, fmt.Errorf("property %s: %w", sortProperty, err)
 		}

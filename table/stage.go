@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/google/uuid"
 
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/storage/datafile"
 	"github.com/skeplake/skep/internal/storage/tabledir"
 	"github.com/skeplake/skep/manifest"
@@ -76,6 +77,9 @@ func (l *layout) digest() string {
 	hash := sha256.New()
 	for _, col := range l.stored.Columns {
 		fmt.Fprintf(hash, "%s %s %t\n", col.Name, col.Type.Delta(), col.Nullable)
+		for field := range types.All(col.Type.Fields) {
+			fmt.Fprintf(hash, " %s %s %t %d\n", field.Name, field.Type.Delta(), field.Nullable, len(field.Type.Fields))
+		}
 	}
 	fmt.Fprintln(hash, strings.Join(l.keyNames(), ","))
 	return fmt.Sprintf("%.16x", hash.Sum(nil))

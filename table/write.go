@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/conform"
@@ -48,7 +46,7 @@ type WriteOptions struct {
 	// Values are text, and "" is NULL. With all of them given, the partition is
 	// created, or cleared by an overwrite, even if there are no rows.
 	Partition map[string]string
-	// AddColumns adds the rows' unknown columns to the table in the same commit.
+	// AddColumns adds the rows' unknown columns, and the unknown fields of their structs, to the table in the same commit.
 	AddColumns bool
 	// Cast says what becomes of a value that its column cannot hold as it is. The default refuses it.
 	// The values of Partition are always exact.
@@ -149,8 +147,7 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 	}
 	given := rows.Schema()
 	if opts.AddColumns {
-		unknown := slices.DeleteFunc(given.Fields(), func(field arrow.Field) bool { return tx.layout.has(field.Name) })
-		if err := tx.addColumns(unknown); err != nil {
+		if err := tx.addMissing(given.Fields()); err != nil {
 			return nil, err
 		}
 	}

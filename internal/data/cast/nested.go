@@ -40,23 +40,17 @@ func checkNested(from, to types.Type, policy Policy) error {
 // its policies as many members with other names match by position.
 func matchFields(from, to types.Type, policy Policy) (map[int]int, error) {
 	byName, names := make(map[string]int, len(to.Fields)), make([]string, len(to.Fields))
-	bySourceName := map[string]int{}
 	for i, field := range to.Fields {
 		names[i] = field.Name
 		byName[strings.ToLower(field.Name)] = i
-		if field.SourceName != "" {
-			bySourceName[field.SourceName] = i
-		}
 	}
 	sources := make(map[int]int, len(from.Fields))
 	var unknown error
 	inPlace := len(from.Fields) == len(to.Fields)
 	for source, field := range from.Fields {
-		i, known := bySourceName[field.Name]
+		i, known := byName[strings.ToLower(field.Name)]
 		if source < len(names) && names[source] == field.Name { // also tells apart names that differ only in case
 			i, known = source, true
-		} else if !known {
-			i, known = byName[strings.ToLower(field.Name)]
 		}
 		switch _, taken := sources[i]; {
 		case known && taken:

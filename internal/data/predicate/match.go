@@ -12,7 +12,7 @@ import (
 type Rows struct {
 	Spec partition.Spec
 	Key  partition.Key
-	// Stats describes each of some data Columns. Nothing is known of the others.
+	// Stats describes each leaf of some data Columns, as [Predicate.Tested] gives them. Nothing is known of the others.
 	Columns []types.Field
 	Stats   []stats.Column
 	// KeysFollow says that derived keys are true to the rows. Other engines do not know how to derive them.
@@ -22,9 +22,7 @@ type Rows struct {
 // MayMatch reports whether a bound predicate may be true of any of the rows. It errs only towards true.
 func (p Predicate) MayMatch(rows Rows) bool {
 	m := matcher{rows: rows, known: make(map[string]knownColumn, len(rows.Columns))}
-	for i := range rows.Columns {
-		m.known[rows.Columns[i].Name] = knownColumn{&rows.Stats[i], &rows.Columns[i].Type}
-	}
+	m.learn(rows.Columns, "", rows.Stats)
 	return m.mayMatch(&p)
 }
 
@@ -36,12 +34,28 @@ func (p Predicate) MayMatchKey(spec partition.Spec, key partition.Key) bool {
 // matcher looks each column up once, since a predicate may test it thousands of times.
 type matcher struct {
 	rows  Rows
-	known map[string]knownColumn // by name
+	known map[string]knownColumn // by path
 }
 
 type knownColumn struct {
 	stats *stats.Column
 	typ   *types.Type
+}
+
+// pathSeparator joins the names of a path. A dot would not do, since a name may have one.
+const pathSeparator = "\x00"
+
+// learn notes the statistics of the leaves of some fields, and returns those that follow them.
+func (m *matcher) learn(fields []types.Field, prefix string, leaves []stats.Column) []stats.Column {
+	for i := range fields {
+		if field := &fields[i]; field.Type.IsNested() {
+			leaves = m.learn(field.Type.Fields, prefix+field.Name+pathSeparator, leaves)
+		} else {
+			m.known[prefix+field.Name] = knownColumn{&leaves[0], &field.Type}
+			leaves = leaves[1:]
+		}
+	}
+	return leaves
 }
 
 func (m *matcher) mayMatch(p *Predicate) bool {
@@ -60,7 +74,11 @@ func (m *matcher) mayMatch(p *Predicate) bool {
 	if p.OfKeys != nil && m.rows.KeysFollow && !m.mayMatch(p.OfKeys) {
 		return false
 	}
-	switch col, isKnown := m.column(p.Column); {
+	path := p.Column
+	for _, name := range p.Fields {
+		path += pathSeparator + name
+	}
+	switch col, isKnown := m.column(path); {
 	case !isKnown:
 		return true
 	case p.Op == IsNull:

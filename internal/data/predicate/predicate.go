@@ -47,6 +47,8 @@ type Predicate struct {
 	Op       Op
 	Operands []Predicate
 	Column   string
+	// Fields, in a bound predicate, lead from the column through structs to what is tested.
+	Fields []string
 	// Values are a caller's Go values until the predicate is bound to a table's columns. From then on they
 	// are values of Type as package stats has them, in order, and the column is compared as that type.
 	Values []any
@@ -133,26 +135,38 @@ func (p Predicate) Map(f func(Predicate) Predicate) Predicate {
 }
 
 // Columns lists the columns that p names, once each.
-func (p Predicate) Columns() []string { return slices.Sorted(maps.Keys(p.columnSet())) }
+func (p Predicate) Columns() []string { return slices.Sorted(maps.Keys(p.named())) }
 
-// Tested returns those of some columns that a bound predicate names.
-func (p Predicate) Tested(columns []types.Field) (tested []types.Field) {
-	named := p.columnSet()
-	for _, col := range columns {
-		if named[col.Name] {
-			tested = append(tested, col)
-		}
-	}
-	return tested
-}
+// Tested returns those of some columns whose statistics a bound predicate can use. A struct has only the fields that it names.
+func (p Predicate) Tested(columns []types.Field) []types.Field { return p.named().pick(columns) }
 
-func (p Predicate) columnSet() map[string]bool {
-	named := map[string]bool{}
+// nameTree has the names of columns, each with those of its fields.
+type nameTree map[string]nameTree
+
+func (p Predicate) named() nameTree {
+	root := nameTree{}
 	p.Map(func(test Predicate) Predicate {
-		if test.Column != "" {
-			named[test.Column] = true
+		if test.Column == "" {
+			return test
+		}
+		at := root
+		for _, name := range append([]string{test.Column}, test.Fields...) {
+			if at[name] == nil {
+				at[name] = nameTree{}
+			}
+			at = at[name]
 		}
 		return test
 	})
-	return named
+	return root
+}
+
+func (names nameTree) pick(fields []types.Field) (picked []types.Field) {
+	for _, field := range fields {
+		below, named := names[field.Name]
+		if field.Type.Fields = below.pick(field.Type.Fields); named && (!field.Type.IsNested() || field.Type.Fields != nil) {
+			picked = append(picked, field)
+		}
+	}
+	return picked
 }

@@ -3,7 +3,9 @@ package types
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
+	"strings"
 )
 
 // Field is a node of the schema tree: a column, or a part of a nested type.
@@ -40,6 +42,37 @@ func SameFields(a, b []Field) bool {
 	return slices.EqualFunc(a, b, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
 
+// All yields some fields and all that are below them, each before its parts.
+func All(fields []Field) iter.Seq[Field] {
+	return func(yield func(Field) bool) { walk(fields, yield) }
+}
+
+func walk(fields []Field, yield func(Field) bool) bool {
+	for _, field := range fields {
+		if !yield(field) || !walk(field.Type.Fields, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Find returns the fields along a path through structs, such as buyer.country, or nil if there is none.
+// It ignores letter case. A name may have dots of its own, and then it wins over a path.
+func Find(fields []Field, path string) []Field {
+	if i := slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, path) }); i >= 0 {
+		return []Field{fields[i]}
+	}
+	for _, field := range fields {
+		n := len(field.Name)
+		if field.Type.Kind == Struct && n < len(path) && path[n] == '.' && strings.EqualFold(field.Name, path[:n]) {
+			if below := Find(field.Type.Fields, path[n+1:]); below != nil {
+				return append([]Field{field}, below...)
+			}
+		}
+	}
+	return nil
+}
+
 // Leaf is a field of a flat type, with its place in the tree. Parquet stores a column of values for each.
 type Leaf struct {
 	Field
@@ -47,6 +80,8 @@ type Leaf struct {
 	Column int
 	// Path has the stored names from that field down, with the repeated group that Parquet puts into a list or map.
 	Path []string
+	// Names has the names of the fields from that one down.
+	Names []string
 	// MaxDefinition counts the fields on the path that can be NULL or empty, and MaxRepetition the lists and maps.
 	MaxDefinition, MaxRepetition int
 }
@@ -75,6 +110,7 @@ func Leaves(columns []Field) []Leaf {
 func appendLeaves(leaves []Leaf, at Leaf, field Field) []Leaf {
 	at.Field = field
 	at.Path = append(slices.Clip(at.Path), field.StoredName())
+	at.Names = append(slices.Clip(at.Names), field.Name)
 	if field.MayBeNull() {
 		at.MaxDefinition++
 	}

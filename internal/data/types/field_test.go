@@ -51,7 +51,7 @@ func TestNestedTypesAreParsed(t *testing.T) {
 		"ARRAY< Int >":                             "array<int>",
 		"map<string, array<decimal(10, 2)>>":       "map<string,array<decimal(10,2)>>",
 		"struct<userId: long not null, b:char(2)>": "struct<userId:bigint,b:char(2)>",
-		"struct<`a b`:int,`x``:`:struct<é:date>>":  "struct<`a b`:int,`x``:`:struct<é:date>>",
+		"struct<`a b`:int,`x``:`:struct<é:date>>":  "struct<`a b`:int,`x``:`:struct<`é`:date>>",
 		"array":                       "write the type as array<TYPE>",
 		"map<int>":                    "write the type as map<TYPE,TYPE>",
 		"struct<>":                    "write the type as struct<NAME:TYPE,...>",

@@ -24,9 +24,10 @@ func Parse(text string) (Type, error) {
 // punctuation ends a name in the text of a type.
 const punctuation = "<>,:` \t\r\n"
 
-// quoteName puts a member's name in backticks if [Parse] needs them.
+// quoteName puts a member's name in backticks, unless SQL takes it without.
 func quoteName(name string) string {
-	if name != "" && name == strings.TrimSpace(name) && !strings.ContainsAny(name, punctuation) {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	if name != "" && strings.Trim(name, plain) == "" {
 		return name
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"

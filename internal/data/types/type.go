@@ -202,13 +202,31 @@ func (t Type) checkParameters() error {
 	return nil
 }
 
-// Declared narrows a STRING to the VARCHAR or CHAR that it was declared as. Neither Arrow nor Delta has those,
-// so their fields' metadata names them. Any other text changes nothing.
+// Declared narrows a STRING, or those in a nested type, to the VARCHAR or CHAR that it was declared as.
+// Neither Arrow nor Delta has those, so their fields' metadata names them. Any other text changes nothing.
 func (t Type) Declared(text string) Type {
-	if t.Kind == String && text != "" {
-		if declared, err := Parse(text); err == nil && declared.IsText() {
-			return declared
+	if text != "" {
+		if declared, err := Parse(text); err == nil {
+			return t.narrowed(declared)
 		}
 	}
 	return t
+}
+
+func (t Type) narrowed(declared Type) Type {
+	if t.Kind == String && declared.IsText() {
+		return declared
+	}
+	if t.Kind == declared.Kind && len(t.Fields) == len(declared.Fields) {
+		t.Fields = slices.Clone(t.Fields)
+		for i, field := range declared.Fields {
+			t.Fields[i].Type = t.Fields[i].Type.narrowed(field.Type)
+		}
+	}
+	return t
+}
+
+// HasLength reports whether t is, or contains, a VARCHAR or a CHAR.
+func (t Type) HasLength() bool {
+	return t.Length > 0 || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.HasLength() })
 }

@@ -2,6 +2,7 @@
 package tabletest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/testkit/columntest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 	"github.com/skeplake/skep/table"
 )
@@ -51,7 +53,7 @@ func Schema(t testing.TB, columns string) *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
-// Rows makes one batch of rows such as "1|1.50".
+// Rows makes one batch of rows such as "1|1.50". A nested value is JSON, as [columntest.FromJSON] takes it.
 func Rows(t testing.TB, columns string, rows ...string) array.RecordReader {
 	t.Helper()
 	schema := Schema(t, columns)
@@ -63,6 +65,13 @@ func Rows(t testing.TB, columns string, rows ...string) array.RecordReader {
 				texts[j] = text
 				valid[j/8] |= 1 << (j % 8)
 			}
+		}
+		if typ := column.TypeOf(field); typ.IsNested() {
+			for j := range texts {
+				texts[j] = cmp.Or(texts[j], "null")
+			}
+			arrays[i] = columntest.FromJSON(t, typ.String(), "["+strings.Join(texts, ",")+"]")
+			continue
 		}
 		// FromKeys takes "" for NULL, so the validity is put right afterwards.
 		data := Must(column.FromKeys(column.TypeOf(field), texts))(t).Data()
