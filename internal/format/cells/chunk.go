@@ -38,7 +38,7 @@ type Chunk struct {
 	File        string
 	Line        int64 // of Data[0], from 1
 	First, Last bool  // in the file
-	EmptyRows   int64 // that a parser left out, though they may be rows of NULLs
+	Skipped     Skipped
 	// SetAside, if not nil, is given each malformed row whose end is known, and the parser goes on with the
 	// next row unless it returns an error. The text has no last line break, and is valid during the call.
 	// The call may come before the grid that holds the rows above.
@@ -48,6 +48,32 @@ type Chunk struct {
 	// The last answer of LineAt, from which the next is counted.
 	countedTo    int
 	countedLines int64
+}
+
+// Skipped counts the rows that a parser left out.
+type Skipped struct {
+	Empty     Tally // as wide as the header, so that they may be rows of NULLs
+	Headers   Tally // the header again
+	Summaries Tally // totals, units and the like
+}
+
+// Tally counts rows of a file, and knows the line of the first.
+type Tally struct{ Count, FirstLine int64 }
+
+// Add counts the row at chunk.Data[offset]. Rows are added in order.
+func (t *Tally) Add(chunk *Chunk, offset int) {
+	if t.Count == 0 {
+		t.FirstLine = chunk.LineAt(offset)
+	}
+	t.Count++
+}
+
+// Merge adds the rows of another chunk.
+func (t *Tally) Merge(other Tally) {
+	if t.Count == 0 || other.Count > 0 && other.FirstLine < t.FirstLine {
+		t.FirstLine = other.FirstLine
+	}
+	t.Count += other.Count
 }
 
 // Release gives the chunk's memory back.

@@ -186,7 +186,7 @@ func (p *parser) endRow(end int) error {
 		return nil
 	}
 	if empty && !p.keepEmpty {
-		g.Chunk.EmptyRows++
+		g.Chunk.Skipped.Empty.Add(g.Chunk, int(p.rowStart))
 		return nil
 	}
 	for _, spans := range g.Columns[fields:] {
@@ -194,7 +194,11 @@ func (p *parser) endRow(end int) error {
 	}
 	kind := p.summaryKind(end)
 	switch {
-	case kind != "" && (p.summaries == Skip || kind == repeatedHeader && p.namesValues):
+	case kind == repeatedHeader && (p.summaries == Skip || p.namesValues):
+		g.Chunk.Skipped.Headers.Add(g.Chunk, int(p.rowStart))
+		return nil
+	case kind != "" && p.summaries == Skip:
+		g.Chunk.Skipped.Summaries.Add(g.Chunk, int(p.rowStart))
 		return nil
 	case fields < p.required:
 		return p.reject(int(p.rowStart), fields, p.shortRow(end, kind))

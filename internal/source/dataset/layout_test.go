@@ -180,7 +180,7 @@ func TestRefusesInputPastTheLimits(t *testing.T) {
 
 func TestNotesTellOfTitlesAndStrayText(t *testing.T) {
 	got, err := read(t, csv("Report\n\na,b\n1,x\n2,x\nn/a,x\n4,x\n5,x\n"), dataset.Options{}, dataset.Target{})
-	if err != nil || len(got.notes) != 2 || !strings.Contains(got.notes[0], "header is on line 3") || !strings.Contains(got.notes[1], `line 6, column a: "n/a"`) {
+	if err != nil || len(got.notes) != 2 || !strings.Contains(got.notes[0], "line 3: the header is here; lines above it skipped: 1") || !strings.Contains(got.notes[1], `line 6, column a: "n/a"`) {
 		t.Errorf("got the notes %q, %v", got.notes, err)
 	}
 	got, err = read(t, csv("land,day\r\nNO,13/04/2026\r\nSE,04/13/2026\r\n"), dataset.Options{}, dataset.Target{})

@@ -63,7 +63,8 @@ type filePlan struct {
 	*file
 	feeds []*feed
 
-	rows, emptyRows atomic.Int64 // streamed and left out so far
+	rows    atomic.Int64 // streamed so far
+	skipped skippedRows
 }
 
 // errUnsettled asks for a survey where a sample is too little even to guess from.
@@ -265,15 +266,7 @@ func (p *Plan) requireKeys(keys []string) error {
 // Notes tells what the user might not expect: lines that were left out, and columns that became text.
 func (p *Plan) Notes() []string {
 	const most = 10
-	var notes []string
-	for _, fp := range p.files {
-		if fp.text.titles > 0 {
-			notes = append(notes, fmt.Sprintf("%s: the header is on line %d; what is above it was skipped", cells.Printable(fp.Name), fp.columns[0].line))
-		}
-		if n := fp.emptyRows.Load(); n > 0 {
-			notes = append(notes, fmt.Sprintf("%s: empty rows skipped: %d; --keep-empty-rows loads them as NULLs", cells.Printable(fp.Name), n))
-		}
-	}
+	notes := p.inputNotes()
 	for _, out := range p.outputs {
 		if remark := out.remark(); remark != "" {
 			notes = append(notes, remark)

@@ -117,7 +117,7 @@ func (s *stream) openText(c *converter) error {
 		}
 		column.Reserve(ctx, chunk.Footprint(width))
 		return func(_ context.Context, emit func(arrow.Record) error) error {
-			defer func() { c.file.emptyRows.Add(chunk.EmptyRows) }()
+			defer c.file.skipped.add(chunk)
 			return c.file.parse(chunk, width, func(g *cells.Grid) error {
 				rec, err := c.fromGrid(g)
 				if err != nil {

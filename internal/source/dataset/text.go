@@ -28,8 +28,8 @@ type syntax interface {
 // textLayout is what the top of a text file says about the rest.
 type textLayout struct {
 	syntax
-	offset, lines int64 // above the first row
-	titles        int
+	offset, lines int64       // above the first row
+	titles        cells.Tally // with the line of the header
 	delimiter     byte
 }
 
@@ -81,7 +81,7 @@ func (f *file) detect(head []byte, whole bool) error {
 	}
 	f.text = textLayout{
 		syntax: layout, offset: int64(layout.Offset), lines: cells.CountLines(head[:layout.Offset]),
-		titles: layout.Titles, delimiter: layout.Delimiter(),
+		titles: cells.Tally{Count: int64(layout.Titles), FirstLine: layout.Header}, delimiter: layout.Delimiter(),
 	}
 	for _, header := range layout.Names {
 		f.columns = append(f.columns, &fileColumn{header: header, line: layout.Header})
