@@ -35,6 +35,9 @@ type commitInfo struct {
 	TableID       string            `json:"skepTableId,omitempty"`
 	Fragments     []string          `json:"skepFragments,omitempty"`
 	Files         int               `json:"skepFiles,omitempty"`
+	Actions       int               `json:"skepActions,omitempty"`
+	Inputs        []string          `json:"skepInputs,omitempty"`
+	InputCount    int               `json:"skepInputCount,omitempty"`
 }
 
 // UnmarshalJSON keeps the fields that have the usual types: Delta allows any JSON here.

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,7 +35,12 @@ type Change struct {
 	// Reads holds bound predicates for the rows that the change read or replaces, which must not have changed.
 	Reads []Predicate
 	// Txn, if not nil, skips the change if the table already has it.
-	Txn *Txn
+	Txn *WriteID
+	// Inputs are recorded. ForgetsInputs takes the records of all others back.
+	Inputs        []Input
+	ForgetsInputs bool
+	// Rewinds holds the actions of a [Rewind].
+	Rewinds []*Txn
 	// Fragments names the staged work in this change, so that it is committed once.
 	Fragments []string
 	// Started is a time before any of Adds was written. It is zero if they were in the table before.
@@ -80,10 +86,12 @@ func (c *Change) entryOn(head *Snapshot) (*entry, error) {
 		e.removes = append(e.removes, file.removal(now, !c.Rearranges))
 	}
 	if c.Txn != nil {
-		e.txns = append(e.txns, &Txn{AppID: c.Txn.AppID, Version: c.Txn.Version, LastUpdated: now})
+		e.txns = append(e.txns, c.Txn.actions(head, now)...)
 	}
-	e.info.Files = len(e.adds) + len(e.removes)
-	if e.metadata == nil && e.protocol == nil && len(e.adds)+len(e.removes)+len(e.txns) == 0 {
+	e.txns = slices.Concat(e.txns, c.Rewinds, c.inputActions(head))
+	e.info.nameInputs(c.Inputs)
+	e.info.Files, e.info.Actions = len(e.adds)+len(e.removes), e.countActions()
+	if e.info.Actions == 0 {
 		return nil, nil
 	}
 	return e, nil

@@ -27,7 +27,7 @@ func checkpointDue(before, after *Snapshot, e *entry) bool {
 	}
 	interval, err := strconv.ParseInt(after.Properties()[propertyCheckpointInterval], 10, 64)
 	if err != nil || interval < 1 {
-		const largeBacklog = 20_000 // file actions, which JSON is slow to give back
+		const largeBacklog = 20_000 // actions, which JSON is slow to give back
 		if before.replayed >= largeBacklog {
 			return true
 		}
@@ -37,7 +37,7 @@ func checkpointDue(before, after *Snapshot, e *entry) bool {
 			return false
 		}
 		interval = 10
-		if len(after.files)+len(after.tombstones) > 2000 {
+		if len(after.files)+len(after.tombstones)+len(after.txns) > 2000 {
 			interval = 50
 		}
 	}

@@ -63,8 +63,12 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, c *Change) (Outcome, e
 		if head, err = l.advance(ctx, previous, list, rules.visit); errors.Is(err, errReplaced) {
 			return Outcome{}, tableGone()
 		}
-		if err == nil && c.Txn != nil && head.Committed(*c.Txn) {
-			return Outcome{Before: head, After: head, Skipped: true}, nil
+		if err == nil && c.Txn != nil {
+			if due, err := l.Admit(ctx, head, *c.Txn); err != nil {
+				return Outcome{}, err
+			} else if !due {
+				return Outcome{Before: head, After: head, Skipped: true}, nil
+			}
 		}
 		if err := cmp.Or(rules.verdict(head), err); err != nil {
 			return Outcome{}, l.explain(ctx, base, err)

@@ -31,6 +31,7 @@ type referee struct {
 	matcher  *Matcher  // nil if there are none
 	removing map[FileID]*File
 	staged   map[string]bool  // the change's fragments
+	once     map[string]bool  // the inputs that no other writer may record
 	arrived  map[FileID]*File // the files that winners added without changing rows
 	conflict error            // the first one
 }
@@ -43,6 +44,12 @@ func newReferee(base *Snapshot, c *Change) *referee {
 	}
 	for _, file := range c.Removes {
 		r.removing[file.ID()] = file
+	}
+	r.once = map[string]bool{}
+	for _, input := range c.Inputs {
+		if input.Once {
+			r.once[input.Name] = true
+		}
 	}
 	for _, id := range c.Fragments {
 		r.staged[id] = true
@@ -90,6 +97,11 @@ func (r *referee) tableChange(winner *entry) string {
 	}
 	if slices.ContainsFunc(winner.info.Fragments, func(id string) bool { return r.staged[id] }) {
 		return "another writer committed the same fragment"
+	}
+	for _, txn := range winner.txns {
+		if name, ok := strings.CutPrefix(txn.AppID, appInputPrefix); ok && r.once[name] {
+			return "another writer loaded " + name
+		}
 	}
 	before, after := r.base.metadata, winner.metadata
 	switch {

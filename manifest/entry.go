@@ -82,6 +82,22 @@ func (e *entry) actions(yield func(action) bool) {
 	}
 }
 
+func (e *entry) countActions() (n int) {
+	for range e.actions {
+		n++
+	}
+	return n
+}
+
+// checkWhole holds an entry against the counts in its first line. Only skep's entries have them, and older ones only of files.
+func (e *entry) checkWhole() error {
+	if lost := max(e.info.Actions-e.countActions(), e.info.Files-len(e.adds)-len(e.removes)); lost > 0 {
+		return damaged("version %d has lost lines: %s lacks %d of its actions; bring that file back from a backup",
+			e.version, entryKey(e.version), lost)
+	}
+	return nil
+}
+
 // encode returns the entry's bytes, and sets its opening.
 func (e *entry) encode() ([]byte, error) {
 	size := 4 << 10
@@ -112,7 +128,14 @@ func (e *entry) dropsTable() bool {
 
 // readEntry returns nil if the version is absent.
 func (l *Log) readEntry(ctx context.Context, version int64) (*entry, error) {
-	return l.readActions(ctx, version, func([]byte) bool { return true })
+	e, err := l.readActions(ctx, version, func([]byte) bool { return true })
+	if e == nil {
+		return nil, err
+	}
+	if err := e.checkWhole(); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 // readEntryInfo is readEntry for a caller that needs only the commitInfo.

@@ -22,6 +22,13 @@ type Commit struct {
 	Rearranged bool
 	// Emptied lists the partitions that became, or ceased to be, empty ones.
 	Emptied []Key
+	// Repartitioned says that Removed and Emptied may have keys of an earlier Spec.
+	Repartitioned bool
+	// Txn has no AppID if the commit had none.
+	Txn WriteID
+	// Inputs names the first few of InputCount.
+	Inputs     []string
+	InputCount int
 }
 
 // History shows visit every version up to head that can still be replayed, oldest first.
@@ -74,6 +81,8 @@ func (s *Snapshot) recall(e *entry) {
 // follow describes e, and moves the files and metadata of a private snapshot past it.
 func (s *Snapshot) follow(e *entry) (commit Commit, err error) {
 	commit = Commit{Version: e.version, Operation: e.info.Operation, Parameters: e.info.Parameters, Rearranged: true}
+	commit.Txn, commit.Inputs, commit.InputCount = e.writeID(), e.info.Inputs, e.info.InputCount
+	earlier := s.Schema
 	s.storeTxns(e.txns)
 	if e.metadata == nil {
 		commit.Emptied = s.applyState(e.txns)
@@ -89,6 +98,7 @@ func (s *Snapshot) follow(e *entry) (commit Commit, err error) {
 		commit.Emptied = before.differences(s.empty)
 	}
 	commit.Spec = s.Schema.PartitionBy
+	commit.Repartitioned = earlier.Columns != nil && !commit.Spec.Equal(earlier.PartitionBy)
 	for _, removed := range e.removes {
 		if file, ok := s.files[removed.id()]; ok {
 			commit.Removed = append(commit.Removed, file)
@@ -183,11 +193,7 @@ func (l *Log) Check(ctx context.Context) ([]string, error) {
 				faults = append(faults, damaged("it jumps from version %d to %d", found.versions[i-1], version).Error())
 			}
 		}
-		e, err := l.readEntry(ctx, version)
-		if e != nil && len(e.adds)+len(e.removes) < e.info.Files {
-			err = damaged("version %d has lost lines: it adds and removes %d files instead of %d", version, len(e.adds)+len(e.removes), e.info.Files)
-		}
-		if err := note(e, err); err != nil {
+		if err := note(l.readEntry(ctx, version)); err != nil {
 			return nil, err
 		}
 	}

@@ -84,7 +84,7 @@ func TestReplayFromAnywhereGivesWhatTheWriterSaw(t *testing.T) {
 		versions := []*Snapshot{commit(t, log, nil, &Change{Schema: schema})}
 		for i := range 35 {
 			head, key := versions[len(versions)-1], []string{"", "a", "b c", "é%2F"}[random.IntN(4)]
-			change := &Change{Started: time.Now(), Txn: &Txn{AppID: "app" + key, Version: int64(i)}}
+			change := &Change{Started: time.Now(), Txn: &WriteID{AppID: "app" + key, Version: int64(i)}}
 			old, _ := head.Partition(Key{key})
 			switch random.IntN(5) {
 			case 0:

@@ -68,6 +68,11 @@ func IsReserved(name string) bool {
 	return false
 }
 
+// OutlivesColumns reports whether a property holds for a table whatever its columns, as its retention does.
+func OutlivesColumns(name string) bool {
+	return strings.HasPrefix(name, "delta.") && name != propertyStatsColumns
+}
+
 // CanonicalProperty returns a user's value as it is to be stored. It refuses a property
 // that is skep's own, has a bad value, or would switch on a Delta feature that skep lacks.
 func CanonicalProperty(name, value string) (string, error) {

@@ -25,7 +25,7 @@ type Snapshot struct {
 	anchor       anchor
 	timestamp    int64 // of the newest commit, if it has one
 	checkpointed int64 // the version of the checkpoint that this was built on
-	replayed     int   // file actions since then
+	replayed     int   // actions since then
 }
 
 // Partition is a key and its live files, oldest first.
@@ -57,12 +57,6 @@ func (s *Snapshot) Created() time.Time {
 
 // Properties returns the table's properties, skep's own among them.
 func (s *Snapshot) Properties() map[string]string { return s.metadata.Configuration }
-
-// Committed reports whether the application has committed this version or a later one.
-func (s *Snapshot) Committed(txn Txn) bool {
-	stored, ok := s.txns[txn.AppID]
-	return ok && stored.Version >= txn.Version
-}
 
 // IsLive reports whether a file is part of the table.
 func (s *Snapshot) IsLive(id FileID) bool { return s.files[id] != nil }
@@ -150,7 +144,7 @@ func newBuilder(base *Snapshot) *builder {
 func (b *builder) apply(e *entry) {
 	b.Version, b.timestamp, b.anchor = e.version, e.info.Timestamp, e.anchor()
 	b.protocol, b.metadata = cmp.Or(e.protocol, b.protocol), cmp.Or(e.metadata, b.metadata)
-	b.replayed += len(e.adds) + len(e.removes)
+	b.replayed += len(e.adds) + len(e.removes) + len(e.txns)
 	b.storeTxns(e.txns)
 	for _, removed := range e.removes {
 		b.unlink(removed.id())

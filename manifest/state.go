@@ -27,10 +27,15 @@ const (
 
 // CheckAppID refuses an application id under which skep keeps its own state.
 func CheckAppID(id string) error {
-	if strings.HasPrefix(id, appEmptyPrefix) || id == appVacuumVersion || id == appVacuumRemoved || id == appVacuumWritten {
+	if isMark(id) || strings.HasPrefix(id, appReceiptPrefix) || id == appVacuumVersion || id == appVacuumRemoved || id == appVacuumWritten {
 		return fmt.Errorf("the application id %s is kept by skep; choose another", id)
 	}
 	return nil
+}
+
+// isMark is true of the ids under which the version 0 means the same as no action.
+func isMark(id string) bool {
+	return strings.HasPrefix(id, appEmptyPrefix) || strings.HasPrefix(id, appInputPrefix)
 }
 
 // Vacuum is what the latest vacuum announced before it deleted anything. Times are epoch milliseconds.
@@ -87,7 +92,7 @@ func markEmpty(spec Spec, key Key) *Txn {
 // is forgotten, so that checkpoints do not grow with the partitions that once were empty.
 func (s *Snapshot) storeTxns(txns []*Txn) {
 	for _, txn := range txns {
-		if txn.Version == 0 && strings.HasPrefix(txn.AppID, appEmptyPrefix) {
+		if txn.Version == 0 && isMark(txn.AppID) {
 			delete(s.txns, txn.AppID)
 		} else {
 			s.txns[txn.AppID] = txn
@@ -98,9 +103,12 @@ func (s *Snapshot) storeTxns(txns []*Txn) {
 // markedKey returns the partition that an action is about. There is none if the action is an application's,
 // or if another writer has changed the partitioning since.
 func (s Schema) markedKey(txn *Txn) (Key, bool) {
-	text, isMark := strings.CutPrefix(txn.AppID, appEmptyPrefix)
+	text, found := strings.CutPrefix(txn.AppID, appEmptyPrefix)
+	if !found {
+		return nil, false
+	}
 	var values pairs
-	if !isMark || json.Unmarshal([]byte(text), &values) != nil || len(values) != len(s.PartitionBy) || len(values) == 0 {
+	if json.Unmarshal([]byte(text), &values) != nil || len(values) != len(s.PartitionBy) || len(values) == 0 {
 		return nil, false
 	}
 	if slices.ContainsFunc(s.PartitionBy, func(col types.Field) bool { return !values.has(col.Name) }) {

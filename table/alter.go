@@ -57,9 +57,13 @@ func (tx *Tx) DropPartitions(keep func(Key) bool) {
 }
 
 // Truncate removes the rows of the partitions that keep accepts (nil: all), which stay as empty ones.
+// With keep nil, the table forgets its inputs too.
 func (tx *Tx) Truncate(keep func(Key) bool) {
 	_ = tx.alter("TRUNCATE", func() error { // Commit reports a transaction that has ended
 		tx.clear(keep, (*partitionEdit).keep)
+		if keep == nil {
+			tx.change.Inputs, tx.change.ForgetsInputs = nil, true
+		}
 		return nil
 	})
 }

@@ -17,6 +17,8 @@ var (
 	// ErrOutcomeUnknown reports a commit that may or may not have landed. Its data
 	// files stay. A write that carries a [Txn] can simply be run again.
 	ErrOutcomeUnknown = manifest.ErrOutcomeUnknown
+	// ErrDamaged reports a log that has a gap, has lost lines or does not parse.
+	ErrDamaged = manifest.ErrDamaged
 	// ErrAdopted reports that a Hive directory has no log yet; see [Table.Convert].
 	ErrAdopted = errors.New("the table is a Hive directory, which is read in place and has no log; run CONVERT TO DELTA on it first")
 )
@@ -24,6 +26,9 @@ var (
 // ConflictError reports that another writer's commit rules out this one. Nothing
 // was published, so the write can be run again from the start.
 type ConflictError = manifest.ConflictError
+
+// StaleTxnError reports an exact [Txn] that is not committed, while a later version of its application is.
+type StaleTxnError = manifest.StaleTxnError
 
 // TooManyPartitionsError reports rows that touch more than [WriteOptions.MaxPartitions].
 type TooManyPartitionsError = writer.TooManyPartitionsError

@@ -18,6 +18,11 @@ type Commit struct {
 	// Partitions names those that the commit touched, as SHOW PARTITIONS does.
 	Partitions             []string
 	RowsAdded, RowsRemoved int64
+	// Txn has no AppID if the commit had none.
+	Txn Txn
+	// Inputs names the first few of the InputCount that the commit recorded.
+	Inputs     []string
+	InputCount int
 }
 
 // History lists the versions, newest first. If keep is not nil, it lists and
@@ -44,12 +49,13 @@ func (t *Table) History(ctx context.Context, keep func(Key) bool) ([]Commit, err
 
 func summarize(logged manifest.Commit, keep func(Key) bool) (commit Commit, touches bool) {
 	commit = Commit{Version: logged.Version, Time: logged.Time, Operation: logged.Operation}
+	commit.Txn, commit.Inputs, commit.InputCount = Txn(logged.Txn), logged.Inputs, logged.InputCount
 	if mode := logged.Parameters["mode"]; mode != "" {
 		commit.Operation += " (" + mode + ")"
 	}
 	names := map[string]bool{}
 	note := func(key Key) bool {
-		if len(key) != len(logged.Spec) { // of the partitioning that this commit replaced
+		if len(key) != len(logged.Spec) { // the log no longer has it
 			return true
 		}
 		kept := keep == nil || keep(key)
@@ -65,7 +71,12 @@ func summarize(logged manifest.Commit, keep func(Key) bool) (commit Commit, touc
 		}
 		return rows
 	}
-	commit.RowsAdded, commit.RowsRemoved = count(logged.Added), count(logged.Removed)
+	commit.RowsAdded = count(logged.Added)
+	if logged.Repartitioned { // the other keys have no names in logged.Spec
+		commit.RowsRemoved, commit.Partitions = rowsOrUnknown(logged.Removed...), slices.Sorted(maps.Keys(names))
+		return commit, touches
+	}
+	commit.RowsRemoved = count(logged.Removed)
 	for _, key := range logged.Emptied {
 		note(key)
 	}

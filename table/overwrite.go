@@ -1,6 +1,10 @@
 package table
 
-import "github.com/skeplake/skep/manifest"
+import (
+	"strings"
+
+	"github.com/skeplake/skep/manifest"
+)
 
 // staticValues are the partition values that a write fixes, as canonical text, by their place in the key.
 type staticValues map[int]string
@@ -33,6 +37,9 @@ func (tx *Tx) recordWrite(static staticValues, files []*manifest.File, mode Mode
 		p.editOf(key).keep()
 	}
 	tx.nameWrite(mode)
+	if mode == OverwriteAll && len(static) == 0 || mode != Append && len(key) == 0 {
+		tx.replacesAll = true
+	}
 	switch {
 	case mode == OverwriteAll:
 		p.read(InPartitions(static.match))
@@ -54,6 +61,10 @@ func (tx *Tx) recordWrite(static staticValues, files []*manifest.File, mode Mode
 func (tx *Tx) nameWrite(mode Mode) {
 	if tx.base == nil {
 		tx.change.Operation = "CREATE TABLE AS SELECT"
+		return
+	}
+	if strings.HasPrefix(tx.change.Operation, replaceOperation) {
+		tx.change.Operation = replaceOperation + " AS SELECT"
 		return
 	}
 	tx.change.Operation = "WRITE"

@@ -18,7 +18,8 @@ import (
 
 // Restore brings back, in one new commit that copies no data, what the partitions
 // that keep accepts held at a version. With keep nil it restores the whole table,
-// columns included. It changes nothing if a file that it needs is gone.
+// columns included. The writes that it undoes whole can then be repeated: their [Txn]
+// and their inputs are taken back. It changes nothing if a file that it needs is gone.
 func (t *Table) Restore(ctx context.Context, version int64, keep func(Key) bool) (Result, error) {
 	tx, err := t.Begin(ctx)
 	if err != nil {
@@ -36,12 +37,26 @@ func (t *Table) Restore(ctx context.Context, version int64, keep func(Key) bool)
 		restored := tx.restoreFiles(target.state, keep)
 		err = t.checkRestorable(ctx, tx.base.state, version, restored)
 	}
+	if err == nil {
+		err = tx.rewind(ctx, target.state, keep)
+	}
 	if err != nil {
 		return Result{}, fmt.Errorf("restore %s to version %d: %w", t.Location(), version, err)
 	}
 	tx.change.Operation, tx.change.Parameters["version"] = "RESTORE", strconv.FormatInt(version, 10)
 	tx.change.Restores, tx.change.Started = target.state, time.Time{}
 	return tx.Commit(ctx)
+}
+
+// rewind takes back the records of the writes that the restore undoes.
+func (tx *Tx) rewind(ctx context.Context, target *manifest.Snapshot, keep func(Key) bool) error {
+	rewind, err := tx.table.log.Rewind(ctx, tx.base.state, target, keep)
+	tx.change.Rewinds = rewind.Actions
+	if len(rewind.Partly) > 0 {
+		tx.notes = append(tx.notes, fmt.Sprintf("a write that also changed other partitions, as version %d did, "+
+			"still counts as done for --txn and --incremental", rewind.Partly[0]))
+	}
+	return err
 }
 
 func (tx *Tx) restoreSchema(target *Snapshot, whole bool) error {

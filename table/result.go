@@ -14,6 +14,8 @@ type Result struct {
 	Version int64
 	// Rows is how many were written.
 	Rows int64
+	// RowsRemoved is how many the commit replaced or deleted, or -1 if the log does not say.
+	RowsRemoved int64
 	// Skipped says that the write had been committed before, and was not repeated.
 	Skipped bool
 	// Changes lists the partitions that the commit touched, by Name.
@@ -47,7 +49,7 @@ type Change struct {
 func (tx *Tx) Changes() (changes []Change, err error) {
 	err = tx.edit(func() (err error) {
 		change := tx.pending.appliedTo(*tx.change)
-		preview := manifest.Outcome{Before: tx.pending.base, Skipped: tx.skipped()}
+		preview := manifest.Outcome{Before: tx.pending.base, Skipped: tx.skipped}
 		if preview.After, err = change.Preview(preview.Before); err == nil {
 			changes = tx.resultOf(change, preview).Changes
 		}
@@ -66,7 +68,7 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 		return result
 	}
 	result.FilesAdded, result.FilesRemoved = len(change.Adds), len(change.Removes)
-	result.Notes = notesOn(change.Set, before)
+	result.Notes = slices.Concat(tx.notes, notesOn(change.Set, before))
 	if before != nil && change.Schema != nil {
 		result.ColumnsAdded, result.ColumnsChanged = compareColumns(before.Schema, after.Schema)
 	}
@@ -84,7 +86,7 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 			continue
 		}
 		spec := after.Schema.PartitionBy
-		if !exists { // a restore may have brought back another partitioning
+		if !exists || len(key) != len(spec) { // the commit may have changed the partitioning
 			spec = before.Schema.PartitionBy
 		}
 		if existed {
@@ -95,8 +97,21 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 			RowsBefore: rowsOrUnknown(old.Files...), RowsAfter: rowsOrUnknown(current.Files...),
 		})
 	}
+	result.RowsRemoved = rowsRemoved(change, result.Rows)
 	slices.SortFunc(result.Changes, func(a, b Change) int { return cmp.Compare(a.Name, b.Name) })
 	return result
+}
+
+// rowsRemoved leaves out the rows that a change puts back in other files, as a rename or a restore does.
+func rowsRemoved(change *manifest.Change, newRows int64) int64 {
+	if change.Rearranges || len(change.Removes) == 0 {
+		return 0
+	}
+	removed, added := rowsOrUnknown(change.Removes...), rowsOrUnknown(change.Adds...)
+	if removed < 0 || added < 0 {
+		return -1
+	}
+	return max(removed-(added-newRows), 0)
 }
 
 func compareColumns(before, after manifest.Schema) (added []string, changed []ColumnChange) {

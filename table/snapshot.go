@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -70,9 +71,14 @@ func (s *Snapshot) Created() time.Time {
 // Managed reports whether skep owns the table's files, so that [Table.Drop] may delete them.
 func (s *Snapshot) Managed() bool { return s.state.Managed() }
 
-// Committed reports whether the table has this write, or a later one of the same application.
-func (s *Snapshot) Committed(txn Txn) bool {
-	return s.state.Committed(manifest.Txn{AppID: txn.AppID, Version: txn.Version})
+// Committed reports whether the table has this write or, unless it is Exact, a later one of the same application.
+func (s *Snapshot) Committed(txn Txn) bool { return s.state.Committed(manifest.WriteID(txn)) }
+
+// Skips reports whether a write with txn would be skipped, or returns the [*StaleTxnError] that it would fail with.
+// Unlike [Snapshot.Committed], it searches the log for an older version that was committed without Exact.
+func (s *Snapshot) Skips(ctx context.Context, txn Txn) (bool, error) {
+	due, err := s.table.log.Admit(ctx, s.state, manifest.WriteID(txn))
+	return !due && err == nil, err
 }
 
 // Definition describes the table as it is now, without the properties that skep keeps for itself.

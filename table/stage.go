@@ -37,6 +37,8 @@ type Fragment struct {
 	// OpenEnded says that the rows may have ended early, as those of a pipe can.
 	// An overwrite with them fails with a [*ShrinkError] rather than shrink a partition.
 	OpenEnded bool `json:"openEnded,omitempty"`
+	// Inputs are recorded by the commit, as by [Tx.RecordInputs].
+	Inputs []Input `json:"inputs,omitempty"`
 }
 
 // StagedFile is one data file of a [Fragment].
@@ -177,6 +179,11 @@ func (t *Table) commitPending(ctx context.Context, fragments []*Fragment, mode M
 				return Result{}, fmt.Errorf("fragment %s, file %q: %w", f.ID, staged.Path, err)
 			}
 			paths[file.Path], files = true, append(files, file)
+		}
+		if len(f.Files) > 0 || mode != Append {
+			if err := tx.RecordInputs(f.Inputs...); err != nil {
+				return Result{}, fmt.Errorf("fragment %s: %w", f.ID, err)
+			}
 		}
 		tx.change.Fragments = append(tx.change.Fragments, f.ID)
 		tx.change.Started = slices.MinFunc([]time.Time{tx.change.Started, f.Started}, time.Time.Compare)

@@ -36,6 +36,10 @@ type Tx struct {
 	logger  *slog.Logger
 	failure error
 	ended   bool
+
+	skipped     bool // base has the transaction's Txn
+	replacesAll bool // a write has replaced every row of base
+	notes       []string
 }
 
 var errEnded = errors.New("the transaction has ended")
@@ -134,10 +138,6 @@ func (tx *Tx) fail(err error) error {
 	return err
 }
 
-func (tx *Tx) skipped() bool {
-	return tx.base != nil && tx.change.Txn != nil && tx.base.state.Committed(*tx.change.Txn)
-}
-
 // MarkRead makes the commit fail if another writer changes a partition that keep
 // accepts (nil: any). Call it when what is written depends on what the table held.
 func (tx *Tx) MarkRead(keep func(Key) bool) {
@@ -189,6 +189,7 @@ func (tx *Tx) Commit(ctx context.Context) (result Result, err error) {
 	err = tx.edit(func() error {
 		tx.ended = true
 		change := tx.pending.appliedTo(*tx.change)
+		change.ForgetsInputs = change.ForgetsInputs || tx.replacesAll && len(change.Inputs) > 0
 		outcome, err := tx.publish(ctx, change)
 		if err == nil && !outcome.Skipped || errors.Is(err, ErrOutcomeUnknown) {
 			tx.disown(change.Adds)
@@ -261,6 +262,9 @@ func (tx *Tx) syncDirectories(ctx context.Context, change *manifest.Change, afte
 		return
 	}
 	for _, key := range slices.Concat(change.Drop, change.Keep) {
+		if len(key) != len(tx.layout.spec) { // of the partitioning that the commit replaced
+			continue
+		}
 		dir, err := tx.layout.spec.Dir(key)
 		switch p, exists := after.Partition(key); {
 		case err != nil:

@@ -34,6 +34,9 @@ const (
 type Txn struct {
 	AppID   string
 	Version int64
+	// Exact skips the write only if this very version is committed. An older one that is not
+	// is a [*StaleTxnError]. The table then keeps a record of every version, not only of the newest.
+	Exact bool
 }
 
 // Progress is how much a write has taken in so far.
@@ -42,7 +45,7 @@ type Progress struct{ Rows, Bytes int64 }
 // WriteOptions adjusts a write. The zero value appends with good defaults.
 type WriteOptions struct {
 	Mode Mode
-	// Partition fixes some or all partition columns, which the rows then leave out.
+	// Partition fixes some or all partition columns. Rows that have such a column must agree, or it is a [*ValueError].
 	// Values are text, and "" is NULL. With all of them given, the partition is
 	// created, or cleared by an overwrite, even if there are no rows.
 	Partition map[string]string
@@ -131,14 +134,8 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	if txn := (manifest.Txn{AppID: opts.Txn.AppID, Version: opts.Txn.Version}); txn.AppID != "" {
-		if tx.change.Txn != nil && *tx.change.Txn != txn {
-			return nil, errors.New("a transaction can carry only one Txn")
-		}
-		tx.change.Txn = &txn
-	}
-	if tx.skipped() {
-		return nil, nil
+	if err := tx.identify(ctx, opts.Txn); err != nil || tx.skipped {
+		return nil, err
 	}
 	if tx.base != nil {
 		if err := tx.base.state.CheckRowChange(true, false); err != nil {
@@ -169,4 +166,20 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 		err = tx.table.store.Put(ctx, tx.claim, nil)
 	}
 	return &preparedWrite{layout: tx.layout, conformer: c, static: static}, err
+}
+
+// identify gives the transaction its Txn, if that has an AppID, and finds out whether the table has it.
+func (tx *Tx) identify(ctx context.Context, txn Txn) (err error) {
+	id := manifest.WriteID(txn)
+	switch {
+	case id.AppID == "" || tx.change.Txn != nil && *tx.change.Txn == id:
+		return nil
+	case tx.change.Txn != nil:
+		return errors.New("a transaction can carry only one Txn")
+	}
+	tx.change.Txn = &id
+	if tx.base != nil {
+		tx.skipped, err = tx.base.Skips(ctx, txn)
+	}
+	return err
 }

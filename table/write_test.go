@@ -29,7 +29,7 @@ func TestOverwriteReplacesOnlyTouchedPartitions(t *testing.T) {
 	}
 	got := f.overwrite("3|a", "4|c")
 	f.want("3|a", "2|b", "4|c")
-	want := table.Result{Version: 5, Rows: 2, Untouched: 1, FilesAdded: 2, FilesRemoved: 4, Changes: []table.Change{
+	want := table.Result{Version: 5, Rows: 2, RowsRemoved: 4, Untouched: 1, FilesAdded: 2, FilesRemoved: 4, Changes: []table.Change{
 		{Key: table.Key{"a"}, Name: "k=a", Replaced: true, RowsBefore: 4, RowsAfter: 1},
 		{Key: table.Key{"c"}, Name: "k=c", New: true, RowsAfter: 1},
 	}}

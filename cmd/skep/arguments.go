@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/skeplake/skep/cmd/skep/internal/render"
 	"github.com/skeplake/skep/internal/data/suggest"
 )
 
@@ -62,8 +63,22 @@ func aliasDefine(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(name)
 }
 
+// misuse is an error in the arguments.
+type misuse string
+
+func (m misuse) Error() string { return string(m) }
+
 func usageError(cmd *cobra.Command, format string, args ...any) error {
-	return fmt.Errorf("%s\nusage: %s\nSee '%s --help'", fmt.Sprintf(format, args...), cmd.UseLine(), cmd.CommandPath())
+	return misuse(fmt.Sprintf("%s\nusage: %s\nSee '%s --help'", fmt.Sprintf(format, args...), cmd.UseLine(), cmd.CommandPath()))
+}
+
+// findFormat reads a --format that follows a wrong argument, at which cobra has stopped.
+func (a *app) findFormat(args []string) {
+	for i, arg := range args {
+		if arg == "--format=json" || arg == "json" && i > 0 && args[i-1] == "--format" {
+			a.format = render.JSON
+		}
+	}
 }
 
 func refuseUnknownCommand(cmd *cobra.Command, args []string) error {

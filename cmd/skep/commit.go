@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skeplake/skep/internal/load"
 	"github.com/skeplake/skep/internal/warehouse"
 	"github.com/skeplake/skep/table"
 )
 
 func (a *app) commitCommand() *cobra.Command {
-	var overwrite, allowShrink bool
+	var replace replaceFlags
 	cmd := &cobra.Command{
 		Use:   "commit TABLE FRAGMENT...",
 		Short: "Commit staged fragments as one version",
@@ -27,15 +28,18 @@ FRAGMENT is a file of one or more fragments; - is standard input.`,
 		Args:              takes("TABLE", "FRAGMENT..."),
 		ValidArgsFunction: a.completeTable,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.runCommit(cmd.Context(), args[0], args[1:], writeMode(overwrite), allowShrink)
+			mode, err := replace.mode()
+			if err != nil {
+				return usageError(cmd, "%v", err)
+			}
+			return a.runCommit(cmd.Context(), args[0], args[1:], mode, replace.Allowances)
 		},
 	}
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace the partitions that the fragments touch, and no others")
-	cmd.Flags().BoolVar(&allowShrink, "allow-shrink", false, "let --overwrite with rows from a pipe leave a partition with fewer rows")
+	replace.add(cmd.Flags())
 	return cmd
 }
 
-func (a *app) runCommit(ctx context.Context, name string, paths []string, mode table.Mode, allowShrink bool) error {
+func (a *app) runCommit(ctx context.Context, name string, paths []string, mode table.Mode, allow load.Allowances) error {
 	var fragments []*table.Fragment
 	for _, path := range paths {
 		more, err := readFragments(ctx, path)
@@ -44,24 +48,15 @@ func (a *app) runCommit(ctx context.Context, name string, paths []string, mode t
 		}
 		fragments = append(fragments, more...)
 	}
-	if allowShrink {
-		for _, fragment := range fragments {
-			fragment.OpenEnded = false
-		}
-	}
 	out := a.console()
 	out.progress.Start()
 	defer out.progress.Stop()
 	return a.withTable(ctx, name, func(t *warehouse.Table) error {
-		result, err := t.CommitFragments(ctx, fragments, mode)
-		if _, ok := errors.AsType[*table.ShrinkError](err); ok {
-			return fmt.Errorf("%w, and a fragment came from a pipe that may have ended early; if the rows are complete, add --allow-shrink", err)
-		}
+		result, err := load.Commit(ctx, t.Table, fragments, mode, allow)
 		if err != nil {
 			return err
 		}
-		out.progress.Stop()
-		return out.reportCommand(name, result)
+		return out.reportWrite(name, result)
 	})
 }
 

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/skeplake/skep/cmd/skep/internal/render"
-	"github.com/skeplake/skep/sql"
 	"github.com/skeplake/skep/table"
 )
 
@@ -25,6 +22,7 @@ type console struct {
 	silent     bool
 	dryRun     bool
 	previewed  bool // whether a write has said that this is a dry run
+	wrote      bool // whether a write has committed, so that the command is not simply to be repeated
 	color      bool // of standard error
 
 	waitMu    sync.Mutex
@@ -98,18 +96,3 @@ func (c *console) noteWait(store, reason string) {
 }
 
 func (c *console) trackRows(p table.Progress) { c.progress.SetRows(p.Rows) }
-
-// fail reports the error of work that ran under ctx.
-func (c *console) fail(ctx context.Context, err error) {
-	c.progress.Stop()
-	cancelled := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
-	// A commit that was cut off may have landed, which only its own message says.
-	if cancelled && !errors.Is(err, table.ErrOutcomeUnknown) {
-		fmt.Fprintln(os.Stderr, "cancelled")
-		return
-	}
-	fmt.Fprint(os.Stderr, render.Failure(err, c.color))
-	if at, ok := errors.AsType[*sql.Error](err); ok && at.Source != "" {
-		fmt.Fprint(os.Stderr, render.Excerpt(at.Source, at.Line, at.Column, c.color))
-	}
-}

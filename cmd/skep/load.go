@@ -19,11 +19,12 @@ import (
 )
 
 type loadFlags struct {
-	options          load.Options
-	overwrite, stage bool
-	txn, memory      string
-	reading          readFlags
-	properties       []string
+	options     load.Options
+	replace     replaceFlags
+	stage       bool
+	txn, memory string
+	reading     readFlags
+	properties  []string
 }
 
 func (a *app) loadCommand() *cobra.Command {
@@ -36,7 +37,8 @@ func (a *app) loadCommand() *cobra.Command {
 FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip2; - is standard input.`,
 		Example: `  skep load orders orders.csv --partition-by shop
   skep load events 'logs/*.jsonl.gz' --partition-by 'day=to_date(seen_at)'
-  skep load orders corrected.parquet --overwrite --dry-run
+  skep load orders landing/ --incremental
+  skep load orders corrected.parquet --overwrite --partition shop=north --dry-run
   export-orders | skep load orders - --txn nightly:42`,
 		Args:              takes("TABLE", "FILE..."),
 		ValidArgsFunction: a.completeTable,
@@ -48,10 +50,14 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
 			if _, ok := errors.AsType[*table.TooManyPartitionsError](err); ok {
 				return fmt.Errorf("%w; choose a coarser key, or raise --max-partitions", err)
 			}
+			if _, ok := errors.AsType[*table.StaleTxnError](err); ok {
+				return fmt.Errorf("%w; for a backfill, use another name than that APP, or leave --txn out", err)
+			}
 			return err
 		},
 	}
 	addFlagGroups(cmd,
+		flagGroup{"Which files", f.addFileFlags},
 		flagGroup{"Reading", f.addReadFlags},
 		flagGroup{"What is replaced", f.addReplaceFlags},
 		flagGroup{"The table", f.addTableFlags},
@@ -63,13 +69,12 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
 	return cmd
 }
 
-func (f *loadFlags) addReplaceFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.overwrite, "overwrite", false, "replace the partitions that the rows touch, and no others")
-	flags.BoolVar(&f.options.AllowShrink, "allow-shrink", false, "let --overwrite from a pipe leave a partition with fewer rows")
+func (f *loadFlags) addFileFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.options.Incremental, "incremental", false, "load only the files that the table does not have")
 }
 
 func (f *loadFlags) addCommitFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.txn, "txn", "", "skip the load if `APP:VERSION`, or a later version, is already committed")
+	flags.StringVar(&f.txn, "txn", "", "skip the load if `APP:VERSION` is already committed")
 	flags.BoolVar(&f.stage, "stage", false, "write the files, commit nothing, and print a fragment for skep commit")
 }
 
@@ -83,13 +88,13 @@ func (f *loadFlags) addWriteFlags(flags *pflag.FlagSet) {
 // resolve fills in the options that are not plain copies of a flag.
 func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 	write := &f.options.Write
-	for _, name := range []string{"overwrite", "allow-shrink", "txn", "add-columns", "dry-run"} {
+	for _, name := range []string{"overwrite", "overwrite-all", "allow-empty", "allow-shrink", "incremental", "txn", "add-columns", "dry-run"} {
 		if f.stage && flags.Changed(name) {
 			return fmt.Errorf("--stage commits nothing, so --%s has no meaning with it", name)
 		}
 	}
-	if f.options.AllowShrink && !f.overwrite {
-		return errors.New("--allow-shrink has no meaning without --overwrite")
+	if err := f.resolveReplacing(flags); err != nil {
+		return err
 	}
 	if err := f.resolveReading(flags); err != nil {
 		return err
@@ -108,16 +113,8 @@ func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 			return err
 		}
 	}
-	write.Mode = writeMode(f.overwrite)
 	f.options.Properties, err = parsePairs("--property", f.properties)
 	return err
-}
-
-func writeMode(overwrite bool) table.Mode {
-	if overwrite {
-		return table.OverwriteTouched
-	}
-	return table.Append
 }
 
 func parseTxn(text string) (table.Txn, error) {
@@ -126,7 +123,7 @@ func parseTxn(text string) (table.Txn, error) {
 	if colon < 1 || err != nil || version < 0 {
 		return table.Txn{}, fmt.Errorf("--txn takes APP:VERSION, such as nightly:42, not %q", text)
 	}
-	return table.Txn{AppID: text[:colon], Version: version}, nil
+	return table.Txn{AppID: text[:colon], Version: version, Exact: true}, nil
 }
 
 func (a *app) runLoad(ctx context.Context, tableName string, paths []string, f loadFlags) error {
@@ -155,10 +152,6 @@ func (a *app) runLoad(ctx context.Context, tableName string, paths []string, f l
 		if err != nil {
 			return err
 		}
-		out.progress.Stop()
-		for _, note := range result.Notes {
-			out.note(note)
-		}
-		return out.reportCommand(tableName, result.Result)
+		return out.reportWrite(tableName, result)
 	})
 }

@@ -17,7 +17,7 @@ import (
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-// run returns the exit status: 0, 1 after an error, or 128 plus the number of the signal that ended the work.
+// run returns the exit status: 0, 1 or 75 after an error, or 128 plus the number of the signal that ended the work.
 func run(args []string) int {
 	blobstore.Register("mem", refuseMem)
 	a := &app{}
@@ -39,11 +39,10 @@ func run(args []string) int {
 	if isClosedPipe(err) {
 		return signalStatus(syscall.SIGPIPE)
 	}
-	a.console().fail(ctx, err)
-	if caught, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
-		return signalStatus(caught.signal)
+	if isA[misuse](err) {
+		a.findFormat(args)
 	}
-	return 1
+	return a.console().end(ctx, err)
 }
 
 // refuseMem takes the place of the library's mem:// stores, where a write would report success and then be lost.

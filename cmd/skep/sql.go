@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/skeplake/skep/cmd/skep/internal/render"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/load"
 	"github.com/skeplake/skep/sql"
 )
 
@@ -157,13 +159,17 @@ func (r *runner) followBudget() {
 
 // print shows what a statement wrote and returned, and sums that up in a word or two.
 func (r *runner) print(result sql.Result) (outcome string, err error) {
+	var said []string // the statement's notes repeat those of its writes
 	for _, write := range result.Writes {
-		if err := r.out.reportWrite(write.Table, write.Result); err != nil {
+		if err := r.out.reportWrite(write.Table, load.Result{Result: write.Result}); err != nil {
 			return "", err
 		}
+		said = append(said, write.Notes...)
 	}
 	for _, note := range result.Notes {
-		r.out.note(note)
+		if !slices.Contains(said, note) {
+			r.out.note(note)
+		}
 	}
 	if result.Rows == nil {
 		return "OK", nil

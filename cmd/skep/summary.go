@@ -9,15 +9,35 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/skeplake/skep/cmd/skep/internal/render"
+	"github.com/skeplake/skep/internal/load"
 	"github.com/skeplake/skep/table"
 )
 
-// reportWrite prints a write's summary, or under --dry-run its preview.
-func (c *console) reportWrite(name string, result table.Result) error {
-	if !c.dryRun {
+// reportWrite prints a write's notes and summary, and under --format json its object. Under --dry-run it prints a preview.
+func (c *console) reportWrite(name string, result load.Result) error {
+	c.progress.Stop()
+	for _, note := range result.Notes {
+		c.note(note)
+	}
+	for _, detail := range details(result) {
+		c.note(name + ": " + detail)
+	}
+	if c.dryRun {
+		return c.preview(name, result)
+	}
+	c.wrote = c.wrote || !result.Skipped
+	if result.Version < 0 {
+		c.note(name + ": " + summarize(result))
+	} else {
 		c.note(fmt.Sprintf("%s: %s, version %d", name, summarize(result), result.Version))
+	}
+	if c.rowOptions.Format != render.JSON {
 		return nil
 	}
+	return printJSON(c.stdout, newWriteReport(name, result))
+}
+
+func (c *console) preview(name string, result load.Result) error {
 	if len(result.Changes) > 0 {
 		preview := newListing(text("table"), text("partition"), text("change"), number("rows_before"), number("rows_after"))
 		for _, change := range result.Changes {
@@ -28,7 +48,7 @@ func (c *console) reportWrite(name string, result table.Result) error {
 		}
 	}
 	summary := summarize(result)
-	if len(countChanges(result)) > 0 || result.Untouched > 0 {
+	if len(countChanges(result.Result)) > 0 || result.Untouched > 0 {
 		summary += ", " + render.Count(int64(result.Untouched), "partition") + " left alone"
 	}
 	// This line is part of the preview, so --silent keeps it.
@@ -36,18 +56,6 @@ func (c *console) reportWrite(name string, result table.Result) error {
 	c.previewed = true
 	fmt.Fprintf(os.Stderr, "%s: %s (dry run: nothing was written)\n", render.Escape(name), summary)
 	return nil
-}
-
-// reportCommand is reportWrite for a command that is one write, which can give programs its result as JSON.
-func (c *console) reportCommand(name string, result table.Result) error {
-	if err := c.reportWrite(name, result); err != nil || c.dryRun || c.rowOptions.Format != render.JSON {
-		return err
-	}
-	counts := countChanges(result)
-	row := newListing(text("table"), number("version"), number("rows"),
-		number("partitions_added"), number("partitions_replaced"), boolean("skipped"))
-	row.add(name, result.Version, result.Rows, counts[added], counts[replaced], result.Skipped)
-	return c.list(row, c.rowOptions)
 }
 
 // What a write does to a partition.
@@ -84,11 +92,51 @@ func countChanges(result table.Result) map[string]int64 {
 	return counts
 }
 
-func summarize(result table.Result) string {
-	if result.Skipped {
+// details are the lines above a summary. They name what was taken away, and what else the counts do not show.
+func details(result load.Result) (lines []string) {
+	names := map[string][]string{}
+	for _, change := range result.Changes {
+		if len(change.Key) > 0 {
+			names[changeKind(change)] = append(names[changeKind(change)], change.Name)
+		}
+	}
+	var taken []string
+	for _, kind := range []string{replaced, dropped} {
+		if len(names[kind]) > 0 {
+			taken = append(taken, kind+" "+firstFew(names[kind]))
+		}
+	}
+	if result.RowsRemoved > 0 {
+		taken = append(taken, render.Count(result.RowsRemoved, "row")+" removed")
+	}
+	if len(taken) > 0 {
+		lines = append(lines, strings.Join(taken, "; "))
+	}
+	if len(result.ColumnsAdded) > 0 {
+		lines = append(lines, render.Count(int64(len(result.ColumnsAdded)), "column")+" added: "+firstFew(result.ColumnsAdded))
+	}
+	if result.FilesSkipped > 0 {
+		lines = append(lines, render.Count(int64(result.FilesSkipped), "file")+" loaded before, "+humanize.Comma(int64(result.FilesRead))+" new")
+	}
+	return lines
+}
+
+func firstFew(names []string) string {
+	const few = 5
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:few], ", "), humanize.Comma(int64(len(names)-few)))
+}
+
+func summarize(result load.Result) string {
+	switch {
+	case result.NothingNew:
+		return "nothing new"
+	case result.Skipped:
 		return "skipped, already committed"
 	}
-	counts := countChanges(result)
+	counts := countChanges(result.Result)
 	changed := counts[added]+counts[replaced]+counts[appended]+counts[dropped] > 0
 	// A write of rows always says how many partitions it added and replaced. Upkeep says only what happened.
 	partitions := tally("partition",

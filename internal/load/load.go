@@ -31,9 +31,12 @@ type Options struct {
 	PartitionBy []string
 	// Properties are set on the table, in the same commit.
 	Properties map[string]string
-	Write      table.WriteOptions
-	// AllowShrink lets an overwrite from a pipe leave a partition with fewer rows.
-	AllowShrink bool
+	// Partition holds "key=value" for the keys that have one value in all rows. It partitions a new table.
+	Partition []string
+	// Incremental leaves out the files that the table has.
+	Incremental bool
+	Write       table.WriteOptions
+	Allowances
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Progress, if not nil, is told how many of the input's bytes were read. It
@@ -44,15 +47,15 @@ type Options struct {
 // Run loads the files that paths name. Reading, writing and uploads share one budget of opts.Write.Memory.
 func Run(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, paths []string, opts Options) (Result, error) {
 	ctx, _ = memory.Ensure(ctx, opts.Write.Memory)
+	if opts.Incremental && opts.Write.Mode == table.OverwriteTouched {
+		return Result{}, errors.New("with --incremental, --overwrite would replace the rows of earlier files with those of the new ones; " +
+			"say what all the files replace, with --overwrite --partition KEY=VALUE or --overwrite-all")
+	}
 	l := &loader{Options: opts, warehouse: w, name: name, paths: paths}
 	defer l.close()
 	var result table.Result
 	err := l.attempts(ctx, func() (err error) {
-		if l.snapshot == nil {
-			result, err = l.create(ctx, true)
-		} else {
-			result, err = l.write(ctx)
-		}
+		result, err = l.attempt(ctx)
 		return err
 	})
 	if err != nil {
@@ -69,6 +72,9 @@ func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, pat
 	defer l.close()
 	var fragment *table.Fragment
 	err := l.attempts(ctx, func() error {
+		if _, err := l.chooseFiles(ctx); err != nil {
+			return err
+		}
 		if l.snapshot == nil {
 			if _, err := l.create(ctx, false); err != nil {
 				return err
@@ -84,6 +90,7 @@ func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, pat
 		return l.feed(ctx, func(rows array.RecordReader) (err error) {
 			if fragment, err = l.table.Stage(ctx, rows, l.Write); err == nil {
 				_, fragment.OpenEnded = l.data.OpenEnded()
+				fragment.Inputs = l.records()
 			}
 			return err
 		})
@@ -101,7 +108,10 @@ type loader struct {
 	paths     []string
 
 	keys     []key
-	inputs   []source.Input
+	fixed    []fixedKey
+	named    []*file // all that the paths name
+	chosen   []*file // those to read
+	notes    []string
 	data     *dataset.Dataset
 	plan     *dataset.Plan
 	table    *warehouse.Table
@@ -117,9 +127,10 @@ func (l *loader) close() {
 // errTableAppeared asks for another attempt, on the table that now exists.
 var errTableAppeared = errors.New("the table was created meanwhile")
 
-// attempts runs attempt again after a late row has changed the plan, and after the table has appeared.
-func (l *loader) attempts(ctx context.Context, attempt func() error) (err error) {
-	if l.keys, err = parseKeys(l.PartitionBy); err != nil {
+// attempts runs attempt again after a late row has changed the plan, after the table
+// has appeared, and after another load has taken some of an incremental one's files.
+func (l *loader) attempts(ctx context.Context, attempt func() error) error {
+	if err := l.parseAllKeys(); err != nil {
 		return err
 	}
 	for appeared := false; ; {
@@ -133,10 +144,43 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) (err error)
 			}
 		case errors.Is(err, errTableAppeared) && !appeared:
 			appeared = true
+		case l.Incremental && l.lostFiles(ctx, err):
 		default:
 			return err
 		}
 	}
+}
+
+// lostFiles reports whether err is a conflict, after which other files are due.
+func (l *loader) lostFiles(ctx context.Context, err error) bool {
+	if _, ok := errors.AsType[*table.ConflictError](err); !ok || l.findTable(ctx) != nil || l.snapshot == nil {
+		return false
+	}
+	changed, err := l.chooseFiles(ctx)
+	return changed || errors.Is(err, ErrInputChanged)
+}
+
+// attempt loads into the table as it was last found.
+func (l *loader) attempt(ctx context.Context) (table.Result, error) {
+	unchanged := table.Result{Version: -1}
+	if l.snapshot != nil {
+		unchanged.Version = l.snapshot.Version()
+	}
+	if l.snapshot != nil && l.Write.Txn.AppID != "" {
+		var err error
+		if unchanged.Skipped, err = l.snapshot.Skips(ctx, l.Write.Txn); err != nil {
+			return unchanged, err
+		} else if unchanged.Skipped {
+			return unchanged, l.drainStdin(ctx)
+		}
+	}
+	switch _, err := l.chooseFiles(ctx); {
+	case err != nil || len(l.chosen) == 0:
+		return unchanged, err
+	case l.snapshot == nil:
+		return l.create(ctx, true)
+	}
+	return l.write(ctx)
 }
 
 func (l *loader) findTable(ctx context.Context) (err error) {
@@ -147,30 +191,25 @@ func (l *loader) findTable(ctx context.Context) (err error) {
 	if errors.Is(err, table.ErrNotFound) {
 		return nil
 	}
-	return err
-}
-
-func (l *loader) openData(ctx context.Context) error {
-	if l.data != nil {
-		return nil
-	}
-	inputs, err := source.Expand(ctx, l.paths, l.Stdin)
 	if err != nil {
 		return err
 	}
-	if len(inputs) == 0 {
-		return fmt.Errorf("there is no file to load in %q", l.paths)
+	return l.fixKeys(l.snapshot.PartitionBy())
+}
+
+func (l *loader) openData(ctx context.Context) (err error) {
+	if l.data != nil {
+		return nil
 	}
-	l.inputs = inputs
 	// One who creates the table may lose a race, and then reads again for the winner's columns.
 	use := dataset.Use{Once: l.snapshot != nil}
-	l.data, err = dataset.Open(ctx, inputs, l.Reading, use)
+	l.data, err = dataset.Open(ctx, l.inputs(), l.Reading, use)
 	return err
 }
 
 // create makes the table, with the rows or empty.
 func (l *loader) create(ctx context.Context, withRows bool) (table.Result, error) {
-	definition, err := l.planNewTable(ctx, !withRows)
+	definition, err := l.defineTable(ctx, !withRows)
 	if err != nil {
 		return table.Result{}, err
 	}
@@ -181,7 +220,7 @@ func (l *loader) create(ctx context.Context, withRows bool) (table.Result, error
 	}
 	defer creation.Abort()
 	if withRows {
-		if err := l.feed(ctx, func(rows array.RecordReader) error { return creation.Write(ctx, rows, l.Write) }); err != nil {
+		if err := l.fill(ctx, creation.Tx); err != nil {
 			return table.Result{}, err
 		}
 	}
@@ -198,9 +237,6 @@ func lostRace(err error) error {
 
 // write adds the rows to the table that exists.
 func (l *loader) write(ctx context.Context) (table.Result, error) {
-	if l.Write.Txn.AppID != "" && l.snapshot.Committed(l.Write.Txn) {
-		return table.Result{Version: l.snapshot.Version(), Skipped: true}, l.drainStdin(ctx)
-	}
 	if err := l.planForTable(ctx); err != nil {
 		return table.Result{}, err
 	}
@@ -212,27 +248,41 @@ func (l *loader) write(ctx context.Context) (table.Result, error) {
 	if err := tx.SetProperties(l.Properties); err != nil {
 		return table.Result{}, err
 	}
-	if err := l.feed(ctx, func(rows array.RecordReader) error { return tx.Write(ctx, rows, l.Write) }); err != nil {
-		return table.Result{}, err
-	}
-	if err := l.refuseShrink(ctx, tx); err != nil {
+	if err := l.fill(ctx, tx); err != nil {
 		return table.Result{}, err
 	}
 	return tx.Commit(ctx)
 }
 
-// refuseShrink keeps a program that fails in the middle of a pipe from costing the table rows.
-func (l *loader) refuseShrink(ctx context.Context, tx *table.Tx) error {
-	pipe, openEnded := l.data.OpenEnded()
-	if !openEnded || l.AllowShrink || l.Write.Mode == table.Append {
+// fill writes the rows, holds them against what the load allows, and records where they came from.
+func (l *loader) fill(ctx context.Context, tx *table.Tx) error {
+	var written int64
+	opts := l.Write
+	opts.Progress = func(progress table.Progress) {
+		if written = progress.Rows; l.Write.Progress != nil {
+			l.Write.Progress(progress)
+		}
+	}
+	if err := l.feed(ctx, func(rows array.RecordReader) error { return tx.Write(ctx, rows, opts) }); err != nil {
+		return err
+	}
+	mode := opts.Mode
+	if l.snapshot == nil {
+		mode = table.Append // a new table has nothing to replace
+	}
+	if err := l.checkEmpty(written, mode, opts.Txn); err != nil {
+		return err
+	}
+	if pipe, openEnded := l.data.OpenEnded(); openEnded && !l.mayShrink(written) && mode != table.Append {
+		if err := tx.RefuseShrink(ctx); err != nil {
+			return explainShrink(err, cells.Printable(pipe)+" is")
+		}
+	}
+	if written == 0 && !l.AllowEmpty {
+		l.notes = append(l.notes, ErrEmpty.Error())
 		return nil
 	}
-	err := tx.RefuseShrink(ctx)
-	if _, ok := errors.AsType[*table.ShrinkError](err); ok {
-		return fmt.Errorf("%w, and %s is a pipe that may have ended early; if the rows are complete, add --allow-shrink",
-			err, cells.Printable(pipe))
-	}
-	return err
+	return tx.RecordInputs(l.records()...)
 }
 
 // drainStdin spares the program that writes to it a broken pipe.

@@ -120,7 +120,7 @@ func TestCreatesAppendsAndOverwrites(t *testing.T) {
 	f.load("Zip Code,Home State\n00501,NY\n90210,CA\n", by("Home State"))
 	f.load("HOME_STATE;zipCode\nNY;10001\n", by("home_state"))
 	f.holds(3, "zip_code:string home_state:string", "00501 NY", "10001 NY", "90210 CA")
-	result := f.load(`{"zip_code":"10002","home_state":"NY"}`, load.Options{Write: overwrite.Write, AllowShrink: true})
+	result := f.load(`{"zip_code":"10002","home_state":"NY"}`, load.Options{Write: overwrite.Write, Allowances: load.Allowances{AllowShrink: true}})
 	f.holds(2, "zip_code:string home_state:string", "10002 NY", "90210 CA")
 	if result.Version != 2 || result.Rows != 1 {
 		t.Errorf("got %+v", result)

@@ -20,7 +20,7 @@ func TestPipeThatMayHaveEndedEarlyShrinksNoPartition(t *testing.T) {
 	for _, text := range []string{short, sourcetest.Gzip(short), `{"id":7,"k":"b"}`} {
 		f.refuses(text, overwrite, "partition k=b would shrink from 2 to 1 rows", "standard input", "--allow-shrink")
 	}
-	f.load("", overwrite)
+	f.refuses("", overwrite, "--allow-empty")
 	f.load("id,k\n4,b\n5,b\n", overwrite)
 	f.holds(3, "id:bigint k:string", "1 a", "4 b", "5 b")
 }
@@ -29,9 +29,9 @@ func TestEmptyPipeDoesNotEmptyATable(t *testing.T) {
 	f := newFixture(t)
 	f.load("id\n1\n2\n", load.Options{})
 	for _, text := range []string{"", "id\n", sourcetest.Gzip("")} {
-		f.refuses(text, overwrite, "the table would shrink from 2 to 0 rows")
+		f.refuses(text, overwrite, "--allow-empty")
 	}
-	f.load("", load.Options{Write: overwrite.Write, AllowShrink: true})
+	f.load("", load.Options{Write: overwrite.Write, Allowances: load.Allowances{AllowEmpty: true}})
 	f.holds(0, "id:bigint")
 }
 

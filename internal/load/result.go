@@ -1,6 +1,10 @@
 package load
 
-import "github.com/skeplake/skep/table"
+import (
+	"slices"
+
+	"github.com/skeplake/skep/table"
+)
 
 // Result says what a load did. The commit's own part names the columns that were added and changed,
 // and its Notes begin with those on the input.
@@ -8,15 +12,23 @@ type Result struct {
 	table.Result
 	// FilesRead counts the inputs whose rows were loaded, and FilesSkipped those that the table already had.
 	FilesRead, FilesSkipped int
+	// NothingNew says that an incremental load found no file to read, and so committed nothing.
+	NothingNew bool
 	// Rejected counts the rows that were set aside.
 	Rejected int64
 }
 
 // resultOf adds what the loader knows to the result of its commit.
 func (l *loader) resultOf(commit table.Result) Result {
-	result := Result{Result: commit, FilesRead: len(l.inputs)}
-	if l.plan != nil {
-		result.Notes = append(l.plan.Notes(), commit.Notes...)
+	result := Result{Result: commit}
+	if commit.Skipped {
+		return result
 	}
+	result.FilesRead, result.FilesSkipped = len(l.chosen), len(l.named)-len(l.chosen)
+	result.NothingNew = len(l.chosen) == 0
+	if l.plan != nil {
+		result.Notes = l.plan.Notes()
+	}
+	result.Notes = slices.Concat(result.Notes, l.notes, commit.Notes)
 	return result
 }

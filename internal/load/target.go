@@ -61,7 +61,7 @@ func (l *loader) requiredColumns(keys []key) []string {
 // checkKeys compares --partition-by with the table's keys. A derived key may be given by its name alone.
 func (l *loader) checkKeys(stored []key) error {
 	same := slices.EqualFunc(l.keys, stored, func(given, has key) bool {
-		if given.expr == nil && has.expr != nil {
+		if given.expr == nil && (has.expr != nil || l.fixedKey(given.name) != nil) {
 			return dataset.SnakeCase(given.name) == dataset.SnakeCase(has.name)
 		}
 		texts, err := formatKeys([]key{given, has}, l.plan)

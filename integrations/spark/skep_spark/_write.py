@@ -13,7 +13,8 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from ._command import Location, Skep
 
-_COMMIT_FLAGS = {"append": [], "overwrite_partitions": ["--overwrite"]}
+# A DataFrame that Spark has computed is complete, even if it is empty.
+_COMMIT_FLAGS = {"append": [], "overwrite_partitions": ["--overwrite", "--allow-empty"]}
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,10 @@ func pathOf(err error, name string) (string, error) {
 func (c *Conformer) Batch(rec arrow.Record, first int64) (_ arrow.Record, err error) {
 	arrays := make([]arrow.Array, len(c.columns))
 	for i, col := range c.columns {
-		if arrays[i], err = c.fill(i, rec); err != nil {
+		if arrays[i], err = c.fill(i, rec); err == nil && col.Constant != nil {
+			arrays[i], err = col.repeat(arrays[i], int(rec.NumRows()))
+		}
+		if err != nil {
 			return nil, Locate(err, col.Name, first)
 		}
 	}
@@ -56,12 +59,10 @@ func (c *Conformer) Batch(rec arrow.Record, first int64) (_ arrow.Record, err er
 	return array.NewRecord(c.schema, arrays, rec.NumRows()), nil
 }
 
-// fill returns column i for the rows of rec, or nil if they lack it and it is derived.
+// fill returns column i for the rows of rec, or nil if they lack it and it is constant or derived.
 func (c *Conformer) fill(i int, rec arrow.Record) (arrow.Array, error) {
 	switch col, from := &c.columns[i], c.sources[i]; {
-	case col.Constant != nil:
-		return column.Repeat(col.Constant, 0, int(rec.NumRows()))
-	case from == nil && col.Derivation != nil:
+	case from == nil && (col.Constant != nil || col.Derivation != nil):
 		return nil, nil
 	case from == nil:
 		return column.Nulls(column.ArrowType(col.Type), int(rec.NumRows())), nil
@@ -84,15 +85,36 @@ func (col Column) derive(given arrow.Array, arrays []arrow.Array, rows int) (arr
 	if computed, err = col.Fit(computed, cast.Exact); err != nil {
 		return nil, err
 	}
-	if given == nil || array.Equal(given, computed) {
-		return computed, nil
-	}
-	for row := range rows {
-		if column.KeyText(given, row) != column.KeyText(computed, row) {
-			err := fmt.Errorf("it is %s, but the table derives it as %s, which gives %s",
-				column.Show(given, row), col.Derivation.Formula, column.Show(computed, row))
-			return nil, &column.RowError{Row: row, Err: err}
-		}
+	if row, differs := firstDifference(given, computed); differs {
+		err := fmt.Errorf("it is %s, but the table derives it as %s, which gives %s",
+			column.Show(given, row), col.Derivation.Formula, column.Show(computed, row))
+		return nil, &column.RowError{Row: row, Err: err}
 	}
 	return computed, nil
+}
+
+// repeat gives each row the column's constant. given, if not nil, must agree with it.
+func (col Column) repeat(given arrow.Array, rows int) (arrow.Array, error) {
+	constant, err := column.Repeat(col.Constant, 0, rows)
+	if err != nil {
+		return nil, err
+	}
+	if row, differs := firstDifference(given, constant); differs {
+		err := fmt.Errorf("it is %s, but the write is for the partition where it is %s", column.Show(given, row), column.Show(constant, row))
+		return nil, &column.RowError{Row: row, Err: err}
+	}
+	return constant, nil
+}
+
+// firstDifference finds the first row in which given, unless it is nil, has another key than wanted.
+func firstDifference(given, wanted arrow.Array) (row int, differs bool) {
+	if given == nil || array.Equal(given, wanted) {
+		return 0, false
+	}
+	for row := range wanted.Len() {
+		if column.KeyText(given, row) != column.KeyText(wanted, row) {
+			return row, true
+		}
+	}
+	return 0, false
 }

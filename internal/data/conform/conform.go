@@ -23,6 +23,7 @@ type Column struct {
 	// IsKey marks a partition key. The rows cannot lack it, and an empty text in it is stored as NULL.
 	IsKey bool
 	// Constant, if not nil, has one value, which fits the column and goes into every row.
+	// Values that the rows have for it must agree.
 	Constant arrow.Array
 	// Derivation, if not nil, computes the column. Values that the rows have for it must agree.
 	Derivation *Derivation
@@ -134,9 +135,6 @@ func match(given, wanted []types.Field, unknown func(name string) error) (map[in
 }
 
 func (c *Conformer) newSource(index int, from types.Type, col Column, checked bool) (*source, error) {
-	if col.Constant != nil {
-		return nil, fmt.Errorf("the partition column %s is given twice", col.Name)
-	}
 	if err := CheckTypes(from, col.Type, c.policy); err != nil {
 		return nil, Locate(err, col.Name, 0)
 	}
