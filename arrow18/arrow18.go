@@ -4,7 +4,7 @@
 // Import converts from v18 for skep, and Export the other way. Values are shared,
 // not copied, except for Decimal32 and Decimal64, which v17 lacks. Each result
 // keeps the memory that it shares alive until it is released, and the caller still
-// releases the argument. Nested types are refused, as tables do not hold them.
+// releases the argument.
 package arrow18
 
 import (

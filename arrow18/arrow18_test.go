@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	arrow17 "github.com/apache/arrow/go/v17/arrow"
+	array17 "github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/arrow18"
 	"github.com/skeplake/skep/internal/data/column"
@@ -130,9 +131,35 @@ func TestErrorsCrossBothWays(t *testing.T) {
 	}
 }
 
-func TestNestedColumnIsRefusedByName(t *testing.T) {
-	_, err := arrow18.ImportSchema(arrow.NewSchema([]arrow.Field{{Name: "tags", Type: arrow.ListOf(arrow.BinaryTypes.String)}}, nil))
-	if !strings.HasPrefix(fmt.Sprint(err), "column tags: the type list") {
+func TestNestedColumnsCrossBothWays(t *testing.T) {
+	item := arrow.StructOf(
+		arrow.Field{Name: "price", Type: &arrow.Decimal32Type{Precision: 5, Scale: 2}, Nullable: true},
+		arrow.Field{Name: "counts", Type: arrow.MapOf(arrow.BinaryTypes.LargeString, arrow.PrimitiveTypes.Int8), Nullable: true},
+	)
+	for _, dt := range []arrow.DataType{
+		arrow.ListOf(item), arrow.LargeListOf(item), arrow.FixedSizeListOf(2, item), arrow.ListViewOf(item), arrow.LargeListViewOf(item),
+	} {
+		const value = `[{"counts":[{"key":"k","value":1}],"price":"1.5"},null]`
+		source := sliced(t, checked(t), dt, value)
+		imported, err := arrow18.ImportRecord(source)
+		testenv.Check(t, err)
+		source.Release()
+		arr, err := column.Normalize(imported.Column(0))
+		testenv.Check(t, err)
+		imported.Release()
+		schema := arrow17.NewSchema([]arrow17.Field{{Name: "v", Type: arr.DataType(), Nullable: true}}, nil)
+		exported, err := arrow18.ExportRecord(array17.NewRecord(schema, []arrow17.Array{arr}, 2))
+		testenv.Check(t, err)
+		if got := exported.Column(0); !got.IsNull(0) || strings.Join(strings.Fields(got.ValueStr(1)), "") != value {
+			t.Errorf("%s comes back as %s", dt, got.ValueStr(1))
+		}
+		exported.Release()
+	}
+}
+
+func TestUnsupportedColumnIsRefusedByName(t *testing.T) {
+	_, err := arrow18.ImportSchema(arrow.NewSchema([]arrow.Field{{Name: "laps", Type: arrow.ListOf(arrow.FixedWidthTypes.Duration_s)}}, nil))
+	if !strings.HasPrefix(fmt.Sprint(err), "column laps: the type list") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -49,7 +49,14 @@ func importData(data arrow.ArrayData, dt arrow17.DataType) arrow17.ArrayData {
 		defer values.Release()
 		return array17.NewDataWithDictionary(dt, data.Len(), buffers, data.NullN(), data.Offset(), values.(*array17.Data))
 	}
-	return array17.NewData(dt, data.Len(), buffers, nil, data.NullN(), data.Offset())
+	var children []arrow17.ArrayData
+	if nested, ok := dt.(arrow17.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, importData(data.Children()[i], field.Type))
+		}
+	}
+	defer releaseAll(children)
+	return array17.NewData(dt, data.Len(), buffers, children, data.NullN(), data.Offset())
 }
 
 // widenDecimals keeps each value at its position, since the validity bitmap is still shared.
@@ -69,5 +76,12 @@ func exportData(data arrow17.ArrayData, dt arrow.DataType) arrow.ArrayData {
 			defer buffers[i].Release()
 		}
 	}
-	return array.NewData(dt, data.Len(), buffers, nil, data.NullN(), data.Offset())
+	var children []arrow.ArrayData
+	if nested, ok := dt.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, exportData(data.Children()[i], field.Type))
+		}
+	}
+	defer releaseAll(children)
+	return array.NewData(dt, data.Len(), buffers, children, data.NullN(), data.Offset())
 }

@@ -39,12 +39,9 @@ var plainTypes = [...]struct {
 func ImportSchema(schema *arrow.Schema) (*arrow17.Schema, error) {
 	fields := make([]arrow17.Field, schema.NumFields())
 	for i := range fields {
-		f := schema.Field(i)
-		dt := importType(f.Type)
-		if dt == nil {
-			return nil, unsupported(f.Name, f.Type)
+		if fields[i] = importField(schema.Field(i)); fields[i].Type == nil {
+			return nil, unsupported(fields[i].Name, schema.Field(i).Type)
 		}
-		fields[i] = arrow17.Field{Name: f.Name, Type: dt, Nullable: f.Nullable, Metadata: arrow17.NewMetadata(f.Metadata.Keys(), f.Metadata.Values())}
 	}
 	metadata := arrow17.NewMetadata(schema.Metadata().Keys(), schema.Metadata().Values())
 	return arrow17.NewSchema(fields, &metadata), nil
@@ -54,12 +51,9 @@ func ImportSchema(schema *arrow.Schema) (*arrow17.Schema, error) {
 func ExportSchema(schema *arrow17.Schema) (*arrow.Schema, error) {
 	fields := make([]arrow.Field, schema.NumFields())
 	for i := range fields {
-		f := schema.Field(i)
-		dt := exportType(f.Type)
-		if dt == nil {
-			return nil, unsupported(f.Name, f.Type)
+		if fields[i] = exportField(schema.Field(i)); fields[i].Type == nil {
+			return nil, unsupported(fields[i].Name, schema.Field(i).Type)
 		}
-		fields[i] = arrow.Field{Name: f.Name, Type: dt, Nullable: f.Nullable, Metadata: arrow.NewMetadata(f.Metadata.Keys(), f.Metadata.Values())}
 	}
 	metadata := arrow.NewMetadata(schema.Metadata().Keys(), schema.Metadata().Values())
 	return arrow.NewSchema(fields, &metadata), nil
@@ -74,6 +68,16 @@ func storageOf(dt arrow.DataType) arrow.DataType {
 		return extension.StorageType()
 	}
 	return dt
+}
+
+func importField(f arrow.Field) arrow17.Field {
+	metadata := arrow17.NewMetadata(f.Metadata.Keys(), f.Metadata.Values())
+	return arrow17.Field{Name: f.Name, Type: importType(f.Type), Nullable: f.Nullable, Metadata: metadata}
+}
+
+func exportField(f arrow17.Field) arrow.Field {
+	metadata := arrow.NewMetadata(f.Metadata.Keys(), f.Metadata.Values())
+	return arrow.Field{Name: f.Name, Type: exportType(f.Type), Nullable: f.Nullable, Metadata: metadata}
 }
 
 // importType returns nil for a type that tables cannot take.
@@ -91,6 +95,8 @@ func importType(dt arrow.DataType) arrow17.DataType {
 		if values := importType(dt.ValueType); values != nil {
 			return &arrow17.DictionaryType{IndexType: importType(dt.IndexType), ValueType: values, Ordered: dt.Ordered}
 		}
+	case arrow.NestedType:
+		return importNested(dt)
 	default:
 		for _, pair := range plainTypes {
 			if pair.v18.ID() == dt.ID() {
@@ -108,6 +114,8 @@ func exportType(dt arrow17.DataType) arrow.DataType {
 		return &arrow.Decimal128Type{Precision: dt.Precision, Scale: dt.Scale}
 	case *arrow17.TimestampType:
 		return &arrow.TimestampType{Unit: arrow.TimeUnit(dt.Unit), TimeZone: dt.TimeZone}
+	case arrow17.NestedType:
+		return exportNested(dt)
 	}
 	for _, pair := range plainTypes {
 		if pair.v17.ID() == dt.ID() {
