@@ -26,7 +26,15 @@ import (
 //
 // A field may be a bool, a number, a string, bytes, a [time.Time], a
 // decimal128.Num or a type that marshals itself to text and back. NULL is a nil
-// pointer, a nil []byte or an invalid [database/sql.Null].
+// pointer, slice or map, or an invalid [database/sql.Null].
+//
+// A struct is a STRUCT, a slice or array an ARRAY and a map a MAP, at any depth.
+// The tag option json stores a field of any type as text instead, through
+// [encoding/json]. A type that contains itself needs it:
+//
+//	Items []Item                           // items ARRAY<STRUCT<…>>
+//	Days  []time.Time `skep:",array<date>"`
+//	Extra any         `skep:",json"`       // extra STRING
 //
 // Values convert to the tag's type, and to the table's, only where they do not
 // change. Times are the exception: they are cut to microseconds, and tagged date

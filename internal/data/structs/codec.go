@@ -25,6 +25,7 @@ type codec struct {
 	typ    types.Type // of the arrays that it makes and takes
 	encode func(out *buffer, values []unsafe.Pointer) error
 	decode func(arr arrow.Array, values []unsafe.Pointer) error
+	parts  []*field // of a nested type
 }
 
 // textual is a type that converts itself to text and back.
@@ -40,7 +41,7 @@ var (
 
 func isText(t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[textual]()) }
 
-// codecFor chooses the codec of a Go type, given the type in its tag, if any.
+// codecFor chooses the codec of a Go type that is not nested, given the type in its tag, if any.
 func codecFor(t reflect.Type, tagged types.Type) (codec, error) {
 	switch {
 	case t == timeType:
@@ -61,7 +62,7 @@ func codecFor(t reflect.Type, tagged types.Type) (codec, error) {
 	if c, ok := basicCodec(t.Kind()); ok {
 		return c, nil
 	}
-	return codec{}, fmt.Errorf("no column type holds a %s; leave the field out with `skep:\"-\"`", t)
+	return codec{}, fmt.Errorf("no column type holds a %s; store it as text with `skep:\",json\"`, or leave the field out with `skep:\"-\"`", t)
 }
 
 func basicCodec(kind reflect.Kind) (codec, bool) {
@@ -118,7 +119,7 @@ func extend[V any](out *buffer, n int) []V {
 
 // verbatim is for a type that Go and Arrow lay out alike.
 func verbatim[V any](t types.Type) codec {
-	return codec{t, func(out *buffer, values []unsafe.Pointer) error {
+	return codec{typ: t, encode: func(out *buffer, values []unsafe.Pointer) error {
 		dst := extend[V](out, len(values))
 		for i, p := range values {
 			if p != nil {
@@ -126,7 +127,7 @@ func verbatim[V any](t types.Type) codec {
 			}
 		}
 		return nil
-	}, func(arr arrow.Array, values []unsafe.Pointer) error {
+	}, decode: func(arr arrow.Array, values []unsafe.Pointer) error {
 		for i, v := range column.Values[V](arr) {
 			if values[i] != nil {
 				*(*V)(values[i]) = v
@@ -138,7 +139,7 @@ func verbatim[V any](t types.Type) codec {
 
 // converted is for a Go type G that is stored as a V. Each conversion reports whether the value fits.
 func converted[G, V any](t types.Type, store func(G) (V, bool), load func(V) (G, bool)) codec {
-	return codec{t, func(out *buffer, values []unsafe.Pointer) error {
+	return codec{typ: t, encode: func(out *buffer, values []unsafe.Pointer) error {
 		dst := extend[V](out, len(values))
 		for i, p := range values {
 			if p == nil {
@@ -150,7 +151,7 @@ func converted[G, V any](t types.Type, store func(G) (V, bool), load func(V) (G,
 			}
 		}
 		return nil
-	}, func(arr arrow.Array, values []unsafe.Pointer) error {
+	}, decode: func(arr arrow.Array, values []unsafe.Pointer) error {
 		for i, v := range column.Values[V](arr) {
 			if values[i] == nil {
 				continue
@@ -216,7 +217,7 @@ func boolCodec() codec {
 
 // variable is for values of varying length. load must copy the bytes that it keeps.
 func variable(kind types.Kind, store func(unsafe.Pointer) ([]byte, error), load func(unsafe.Pointer, []byte) error) codec {
-	return codec{types.Of(kind), func(out *buffer, values []unsafe.Pointer) error {
+	return codec{typ: types.Of(kind), encode: func(out *buffer, values []unsafe.Pointer) error {
 		for i, p := range values {
 			if p != nil {
 				value, err := store(p)
@@ -228,7 +229,7 @@ func variable(kind types.Kind, store func(unsafe.Pointer) ([]byte, error), load 
 			out.offsets = append(out.offsets, int32(len(out.data)))
 		}
 		return nil
-	}, func(arr arrow.Array, values []unsafe.Pointer) error {
+	}, decode: func(arr arrow.Array, values []unsafe.Pointer) error {
 		text := column.StringsOf(arr)
 		for i, p := range values {
 			if p == nil {
@@ -273,16 +274,31 @@ func arrayCodec(size int) codec {
 	})
 }
 
-func textCodec(t reflect.Type) codec {
-	template := reflect.New(t).Interface().(textual)
-	// An interface that holds a pointer is its method table and that pointer, so
-	// swapping the pointer gives the methods of each row without reflection.
-	at := func(p unsafe.Pointer) textual {
+// boxer returns a function that puts a pointer to a t into an interface. Such an interface is its method
+// table and that pointer, so swapping the pointer gives the methods of each row without reflection.
+func boxer[Interface any](t reflect.Type) func(unsafe.Pointer) Interface {
+	template := reflect.New(t).Interface().(Interface)
+	return func(p unsafe.Pointer) Interface {
 		value := template
 		(*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] = p
 		return value
 	}
+}
+
+func textCodec(t reflect.Type) codec {
+	at := boxer[textual](t)
 	return variable(types.String,
 		func(p unsafe.Pointer) ([]byte, error) { return at(p).MarshalText() },
 		func(p unsafe.Pointer, value []byte) error { return at(p).UnmarshalText(bytes.Clone(value)) })
+}
+
+func jsonCodec(t reflect.Type) codec {
+	at := boxer[any](t)
+	return variable(types.String, func(p unsafe.Pointer) ([]byte, error) {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		err := encoder.Encode(at(p))
+		return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+	}, func(p unsafe.Pointer, value []byte) error { return json.Unmarshal(value, at(p)) })
 }

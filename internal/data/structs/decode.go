@@ -3,9 +3,9 @@ package structs
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -22,22 +22,33 @@ const decodeRows = 512
 
 // Match returns the position in schema of each field's column, found by name ignoring case.
 func (l *Layout[T]) Match(schema *arrow.Schema) ([]int, error) {
-	names, positions := column.Names(schema), make([]int, len(l.fields))
-	for i, f := range l.fields {
+	return matchFields(l.fields, schema.Fields(), "")
+}
+
+// matchFields finds some fields among the columns, or among the parts of the column at a path.
+func matchFields(fields []*field, columns []arrow.Field, prefix string) ([]int, error) {
+	names, positions := make([]string, len(columns)), make([]int, len(fields))
+	for i, col := range columns {
+		names[i] = col.Name
+	}
+	for i, f := range fields {
 		matches := func(name string) bool { return strings.EqualFold(name, f.name) }
 		at := slices.IndexFunc(names, matches)
 		if at < 0 {
-			return nil, fmt.Errorf("field %s: there is no column %s%s", f.path, f.name, suggest.Hint(f.name, names))
+			return nil, fmt.Errorf("field %s: there is no column %s%s", f.path, prefix+f.name, suggest.Hint(f.name, names))
 		}
 		if slices.ContainsFunc(names[at+1:], matches) {
-			return nil, fmt.Errorf("field %s: there are several columns %s", f.path, f.name)
+			return nil, fmt.Errorf("field %s: there are several columns %s", f.path, prefix+f.name)
 		}
-		stored, err := column.TypeFor(schema.Field(at).Type)
-		if err == nil && !cast.CanLossless(stored, f.typ) {
-			err = fmt.Errorf("it cannot hold the %s column %s", stored, f.name)
-		}
-		if err != nil {
+		switch stored, err := column.TypeFor(columns[at].Type); {
+		case err != nil:
 			return nil, fmt.Errorf("field %s: %w", f.path, err)
+		case stored.IsNested() && stored.Kind == f.typ.Kind:
+			if _, err := matchFields(f.codec.parts, column.ArrowFields(stored.Fields), prefix+f.name+"."); err != nil {
+				return nil, err
+			}
+		case !cast.CanLossless(stored, f.typ):
+			return nil, fmt.Errorf("field %s: it cannot hold the %s column %s", f.path, stored, prefix+f.name)
 		}
 		positions[i] = at
 	}
@@ -81,14 +92,14 @@ type decoder[T any] struct {
 	arrays      []arrow.Array // the current batch, as the codecs want it
 	done        int64
 	rows        []T
-	values      [decodeRows]unsafe.Pointer
+	addresses   [decodeRows]unsafe.Pointer
 }
 
 func (d *decoder[T]) convert(rec arrow.Record, positions []int) error {
 	for i, f := range d.fields {
 		arr, err := column.Normalize(rec.Column(positions[i]))
 		if err == nil {
-			arr, err = cast.Lossless(arr, f.codec.typ)
+			arr, err = f.convert(arr)
 		}
 		if err != nil {
 			return conform.Locate(err, f.name, d.done)
@@ -98,22 +109,42 @@ func (d *decoder[T]) convert(rec arrow.Record, positions []int) error {
 	return nil
 }
 
+// convert returns a canonical array as the field's codec takes it. It leaves out the members that a Go struct lacks.
+func (f *field) convert(arr arrow.Array) (arrow.Array, error) {
+	if !column.IsNested(arr.DataType()) {
+		return cast.Lossless(arr, f.codec.typ)
+	}
+	positions, err := matchFields(f.codec.parts, column.ChildFields(arr.DataType()), "")
+	if err != nil {
+		return nil, err
+	}
+	nested, children := column.Unpack(arr), make([]arrow.Array, len(positions))
+	for i, part := range f.codec.parts {
+		if children[i], err = part.convert(nested.Children[positions[i]]); err != nil {
+			return nil, nested.Locate(err, part.name)
+		}
+	}
+	return nested.Replace(column.ArrowType(f.codec.typ), children)
+}
+
 // decode returns n rows of the batch, valid until the next call.
 func (d *decoder[T]) decode(from, n int) ([]T, error) {
 	d.rows = slices.Grow(d.rows[:0], n)[:n]
-	if clear(d.rows); d.indirect {
-		block := newBlock(d.row, n)
+	clear(d.rows)
+	if d.indirect {
+		structs := newBlock(d.row, n)
 		for i := range d.rows {
-			*(*unsafe.Pointer)(unsafe.Pointer(&d.rows[i])) = unsafe.Add(block, uintptr(i)*d.row.Size())
+			*(*unsafe.Pointer)(unsafe.Pointer(&d.rows[i])) = structs.at(i)
 		}
+	}
+	for i := range d.rows {
+		d.addresses[i] = d.address(&d.rows[i])
 	}
 	for i, f := range d.fields {
 		arr := array.NewSlice(d.arrays[i], int64(from), int64(from+n))
-		err := d.place(f, arr, d.emptyIfNull[i])
-		if err == nil {
-			err = f.codec.decode(arr, d.values[:n])
-		}
-		if arr.Release(); err != nil {
+		err := f.decode(arr, d.addresses[:n], d.emptyIfNull[i])
+		arr.Release()
+		if err != nil {
 			return nil, conform.Locate(err, f.name, d.done)
 		}
 	}
@@ -121,33 +152,37 @@ func (d *decoder[T]) decode(from, n int) ([]T, error) {
 	return d.rows, nil
 }
 
-// newBlock allocates n zero values of a type, side by side.
-func newBlock(t reflect.Type, n int) unsafe.Pointer {
-	return reflect.MakeSlice(reflect.SliceOf(t), n, n).UnsafePointer()
-}
+// addressPool lends slices that are all nil.
+var addressPool = sync.Pool{New: func() any { return new([]unsafe.Pointer) }}
 
-// place readies the field in each row for a value, and notes in d.values where that goes.
-func (d *decoder[T]) place(f *field, arr arrow.Array, emptyIfNull bool) error {
-	var block unsafe.Pointer
+// decode stores each value of arr in the field of its holder. A nil holder stands for a NULL struct.
+func (f *field) decode(arr arrow.Array, holders []unsafe.Pointer, emptyIfNull bool) error {
+	var pointees block
 	if f.pointee != nil {
-		block = newBlock(f.pointee, len(d.rows))
+		pointees = newBlock(f.pointee, len(holders))
 	}
-	holdsNull := f.pointee != nil || f.validOffset != 0 || f.nilIsNull || emptyIfNull
-	hasNulls := arr.NullN() > 0
-	for i := range d.rows {
-		p := unsafe.Add(d.address(&d.rows[i]), f.offset)
+	room := addressPool.Get().(*[]unsafe.Pointer)
+	defer addressPool.Put(room)
+	*room = slices.Grow((*room)[:0], len(holders))[:len(holders)]
+	values := *room
+	defer clear(values)
+	holdsNull, hasNulls := f.holdsNull() || emptyIfNull, arr.NullN() > 0
+	for i, holder := range holders {
+		if holder == nil {
+			continue
+		}
+		p := unsafe.Add(holder, f.offset)
 		switch {
 		case hasNulls && arr.IsNull(i):
 			if p = nil; !holdsNull {
 				return &column.RowError{Row: i, Err: errors.New("NULL does not fit the field " + f.path + "; make it a pointer")}
 			}
 		case f.pointee != nil:
-			value := unsafe.Add(block, uintptr(i)*f.pointee.Size())
-			*(*unsafe.Pointer)(p), p = value, value
+			*(*unsafe.Pointer)(p), p = pointees.at(i), pointees.at(i)
 		case f.validOffset != 0:
 			*(*bool)(unsafe.Add(p, f.validOffset)) = true
 		}
-		d.values[i] = p
+		values[i] = p
 	}
-	return nil
+	return f.codec.decode(arr, values)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -23,14 +24,67 @@ const (
 	stepRows   = 32 // few enough that the largest values still fit one batch
 )
 
-// buffer collects one column. Its data is zero wherever nothing was written.
+// buffer collects the values of one field. Its data is zero wherever nothing was written.
 type buffer struct {
+	rows    int
 	data    []byte
 	offsets []int32 // if values vary in length
 	nulls   []int32
+	parts   []buffer // of a nested field
+
+	// Room for the values at hand.
+	holders, values []unsafe.Pointer
+	entries         *entries
 }
 
-func (b *buffer) array(t types.Type, rows int) (arrow.Array, error) {
+// start empties b for a batch of about so many values of a type. The last batch keeps its memory.
+func (b *buffer) start(t types.Type, rows int) {
+	last := len(b.data) // the best guess at the size of this one
+	b.rows, b.nulls = 0, b.nulls[:0]
+	b.data = slices.Grow([]byte(nil), min(last+last/16, batchBytes))
+	if t.Kind == types.String || t.Kind == types.Binary || t.RepeatedName() != "" {
+		b.offsets = make([]int32, 1, rows+1)
+	}
+	if b.parts == nil {
+		b.parts = make([]buffer, len(t.Fields))
+	}
+	for i := range b.parts {
+		b.parts[i].start(t.Fields[i].Type, max(rows, b.parts[i].rows))
+	}
+}
+
+// size is how many bytes b has collected.
+func (b *buffer) size() int {
+	size := len(b.data)
+	for i := range b.parts {
+		size += b.parts[i].size() + 4*len(b.parts[i].offsets)
+	}
+	return size
+}
+
+// encode adds the field's value in each holder to out. A nil holder is NULL, and so is all in it.
+func (f *field) encode(out *buffer, holders []unsafe.Pointer) error {
+	if len(holders) > len(out.values) {
+		out.values = make([]unsafe.Pointer, max(len(holders), 2*len(out.values)))
+	}
+	values := out.values[:len(holders)]
+	for i, p := range holders {
+		if p != nil {
+			p = f.value(p)
+		}
+		if values[i] = p; p == nil {
+			out.nulls = append(out.nulls, int32(out.rows+i))
+		}
+	}
+	out.rows += len(holders)
+	return f.codec.encode(out, values)
+}
+
+func (b *buffer) array(t types.Type) (_ arrow.Array, err error) {
+	rows := b.rows
+	if rows > math.MaxInt32 {
+		return nil, column.ErrTooLarge
+	}
 	var valid []byte
 	if len(b.nulls) > 0 {
 		valid = column.NewBitmap(rows)
@@ -43,6 +97,14 @@ func (b *buffer) array(t types.Type, rows int) (arrow.Array, error) {
 	switch t.Kind {
 	case types.String, types.Binary:
 		return column.FromStrings(dt, column.Strings{Offsets: b.offsets, Data: b.data}, valid)
+	case types.Array, types.Map, types.Struct:
+		nested := column.Nested{Len: rows, Valid: valid, Offsets: b.offsets, Children: make([]arrow.Array, len(b.parts))}
+		for i := range b.parts {
+			if nested.Children[i], err = b.parts[i].array(t.Fields[i].Type); err != nil {
+				return nil, err
+			}
+		}
+		return nested.Pack(dt)
 	case types.Boolean:
 		packed := column.NewBitmap(rows)
 		for i, v := range b.data {
@@ -71,7 +133,6 @@ type builder[T any] struct {
 	rows, size int
 	first      int64 // the number of the batch's first row
 	addresses  [stepRows]unsafe.Pointer
-	values     [stepRows]unsafe.Pointer
 }
 
 // start begins a batch with room for about rows rows.
@@ -80,12 +141,7 @@ func (b *builder[T]) start(rows int) {
 		b.buffers = make([]buffer, len(b.fields))
 	}
 	for i, f := range b.fields {
-		// The last batch is the best guess at the size of this one.
-		last := len(b.buffers[i].data)
-		b.buffers[i] = buffer{data: slices.Grow([]byte(nil), min(last+last/16, batchBytes))}
-		if kind := f.codec.typ.Kind; kind == types.String || kind == types.Binary {
-			b.buffers[i].offsets = make([]int32, 1, rows+1)
-		}
+		b.buffers[i].start(f.codec.typ, rows)
 	}
 	b.first, b.rows, b.size = b.first+int64(b.rows), 0, 0
 }
@@ -95,7 +151,7 @@ func (b *builder[T]) full() bool { return b.rows >= batchRows || b.size >= batch
 // add copies up to stepRows rows.
 func (b *builder[T]) add(rows []T) error {
 	first := b.first + int64(b.rows)
-	addresses, values := b.addresses[:len(rows)], b.values[:len(rows)]
+	addresses := b.addresses[:len(rows)]
 	for i := range rows {
 		if addresses[i] = b.address(&rows[i]); addresses[i] == nil {
 			return fmt.Errorf("row %d is a nil pointer", first+int64(i)+1)
@@ -103,16 +159,10 @@ func (b *builder[T]) add(rows []T) error {
 	}
 	b.size = 0
 	for k, f := range b.fields {
-		out := &b.buffers[k]
-		for i, row := range addresses {
-			if values[i] = f.value(row); values[i] == nil {
-				out.nulls = append(out.nulls, int32(b.rows+i))
-			}
-		}
-		if err := f.codec.encode(out, values); err != nil {
+		if err := f.encode(&b.buffers[k], addresses); err != nil {
 			return conform.Locate(err, f.name, first)
 		}
-		b.size += len(out.data)
+		b.size += b.buffers[k].size()
 	}
 	b.rows += len(rows)
 	return nil
@@ -121,8 +171,8 @@ func (b *builder[T]) add(rows []T) error {
 func (b *builder[T]) finish() (arrow.Record, error) {
 	arrays := make([]arrow.Array, len(b.fields))
 	for i, f := range b.fields {
-		arr, err := b.buffers[i].array(f.codec.typ, b.rows)
-		if err == nil && !f.typ.Equal(f.codec.typ) {
+		arr, err := b.buffers[i].array(f.codec.typ)
+		if err == nil {
 			arr, err = cast.Lossless(arr, f.typ)
 		}
 		if err != nil {

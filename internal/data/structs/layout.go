@@ -5,11 +5,12 @@
 package structs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
-	"unicode"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -26,18 +27,20 @@ type Layout[T any] struct {
 	schema   *arrow.Schema
 }
 
-// field is one column.
+// field is one column, or a part of a nested one. It lies at an offset in its holder: a row, a struct,
+// or an element, key or value, which is its own holder.
 type field struct {
 	name    string
 	path    string // in Go, for messages
 	typ     types.Type
 	notNull bool
+	asJSON  bool
 	codec   codec
 
 	offset      uintptr
 	pointee     reflect.Type // set if the field is a pointer
 	validOffset uintptr      // of Valid in a sql.Null, else 0
-	nilIsNull   bool         // the field is a []byte
+	nilIsNull   bool         // the field is a slice, a map or an interface
 }
 
 // LayoutOf reads the fields and tags of T.
@@ -50,45 +53,69 @@ func LayoutOf[T any]() (*Layout[T], error) {
 		return nil, fmt.Errorf("a row must be a struct or a pointer to one, not %s", reflect.TypeFor[T]())
 	}
 	var err error
-	if l.fields, err = fieldsOf(l.row, 0, l.row.Name()); err != nil {
+	if l.fields, err = (&typeWalk{enclosing: []reflect.Type{l.row}}).members(l.row, l.row.Name()); err != nil {
 		return nil, err
 	}
-	if len(l.fields) == 0 {
-		return nil, fmt.Errorf("%s has no exported fields to make columns of", l.row)
-	}
-	columns, seen := make([]arrow.Field, len(l.fields)), map[string]string{}
-	for i, f := range l.fields {
-		if other, taken := seen[strings.ToLower(f.name)]; taken {
-			return nil, fmt.Errorf("the fields %s and %s are both the column %s", other, f.path, f.name)
-		}
-		seen[strings.ToLower(f.name)] = f.path
-		columns[i] = column.Field(f.name, f.typ)
-		columns[i].Nullable = !f.notNull
-	}
-	l.schema = arrow.NewSchema(columns, nil)
-	return l, nil
+	columns := nestedType(types.Struct, l.fields, columnType).Fields
+	l.schema = column.ArrowSchema(columns)
+	return l, types.CheckColumns(columns)
 }
+
+func columnType(f *field) types.Type { return f.typ }
 
 // Schema returns the canonical columns of T.
 func (l *Layout[T]) Schema() *arrow.Schema { return l.schema }
 
-func fieldsOf(row reflect.Type, base uintptr, path string) ([]*field, error) {
+// typeWalk describes the fields of a row, at any depth.
+type typeWalk struct {
+	enclosing []reflect.Type // the row, and the nested types down to the field at hand
+	leaves    int
+}
+
+// members describes the fields of a struct.
+func (w *typeWalk) members(t reflect.Type, path string) ([]*field, error) {
+	fields, err := w.fieldsOf(t, 0, path)
+	if err != nil {
+		return nil, err
+	}
+	if len(fields) == 0 {
+		return nil, fmt.Errorf("%s has no exported fields to make columns of", t)
+	}
+	seen := map[string]string{}
+	for _, f := range fields {
+		if other, taken := seen[strings.ToLower(f.name)]; taken {
+			return nil, fmt.Errorf("the fields %s and %s are both the column %s", other, f.path, f.name)
+		}
+		seen[strings.ToLower(f.name)] = f.path
+	}
+	return fields, nil
+}
+
+func (w *typeWalk) fieldsOf(row reflect.Type, base uintptr, path string) ([]*field, error) {
 	var fields []*field
 	for member := range row.Fields() {
 		tag := member.Tag.Get("skep")
 		path := strings.TrimPrefix(path+"."+member.Name, ".")
-		switch {
+		switch t, embedded := member.Type, member.Anonymous && tag == ""; {
 		case tag == "-":
-		case member.Anonymous && tag == "" && member.Type.Kind() == reflect.Struct && !isValue(member.Type):
-			inner, err := fieldsOf(member.Type, base+member.Offset, path)
+		case embedded && t.Kind() == reflect.Pointer && isRecord(t.Elem()):
+			return nil, fmt.Errorf("field %s is an embedded pointer; embed the struct itself, or give it a name in a tag", path)
+		case embedded && isRecord(t):
+			inner, err := w.fieldsOf(t, base+member.Offset, path)
 			if err != nil {
 				return nil, err
 			}
 			fields = append(fields, inner...)
 		case member.IsExported() || member.Anonymous && member.Type.Kind() == reflect.Pointer:
 			f := &field{name: snakeCase(member.Name), path: path, offset: base + member.Offset}
-			if err := f.describe(member.Type, tag); err != nil {
-				return nil, fmt.Errorf("field %s: %w", path, err)
+			err := f.parseTag(tag)
+			if err == nil {
+				err = w.describe(f, t)
+			}
+			if _, named := errors.AsType[*fieldError](err); named {
+				return nil, err
+			} else if err != nil {
+				return nil, &fieldError{path, err}
 			}
 			fields = append(fields, f)
 		case tag != "":
@@ -98,89 +125,117 @@ func fieldsOf(row reflect.Type, base uintptr, path string) ([]*field, error) {
 	return fields, nil
 }
 
-func isValue(t reflect.Type) bool { return isSQLNull(t) || isText(t) || t == decimalType }
+// fieldError names the innermost field that cannot be stored.
+type fieldError struct {
+	path string
+	err  error
+}
+
+func (e *fieldError) Error() string { return fmt.Sprintf("field %s: %v", e.path, e.err) }
+func (e *fieldError) Unwrap() error { return e.err }
+
+// isRecord reports a struct that is stored field by field.
+func isRecord(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !isSQLNull(t) && !isText(t) && t != decimalType
+}
 
 // isSQLNull recognises sql.Null[T], sql.NullString and their kin.
 func isSQLNull(t reflect.Type) bool {
 	return t.PkgPath() == "database/sql" && t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(1).Name == "Valid"
 }
 
-func (f *field) describe(t reflect.Type, tag string) (err error) {
-	if err := f.parseTag(tag); err != nil {
-		return err
-	}
-	switch {
-	case t.Kind() == reflect.Pointer:
+// describe completes a field of the Go type t. Until then its type is that of its tag, if any.
+func (w *typeWalk) describe(f *field, t reflect.Type) (err error) {
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
 		t, f.pointee = t.Elem(), t.Elem()
 	case isSQLNull(t):
 		t, f.validOffset = t.Field(0).Type, t.Field(1).Offset
 	default:
-		f.nilIsNull = t.Kind() == reflect.Slice
+		f.nilIsNull = kind == reflect.Slice || kind == reflect.Map && !isText(t) || kind == reflect.Interface
 	}
-	if f.codec, err = codecFor(t, f.typ); err != nil {
+	switch {
+	case f.asJSON:
+		f.codec = jsonCodec(t)
+	case isNested(t):
+		f.codec, err = w.nested(f, t)
+	default:
+		f.codec, err = codecFor(t, f.typ)
+	}
+	switch {
+	case err != nil:
 		return err
-	}
-	if f.typ.Kind == types.Null {
+	case f.typ.Kind != types.Null:
+		return f.codec.checkConverts(t, f.typ)
+	case f.codec.typ.IsNested():
+		f.typ = nestedType(f.codec.typ.Kind, f.codec.parts, columnType)
+	default:
 		f.typ = f.codec.typ
-	}
-	return f.codec.checkConverts(t, f.typ)
-}
-
-// parseTag reads `name,type,notnull`, where each part may be left out.
-func (f *field) parseTag(tag string) error {
-	name, options, _ := strings.Cut(tag, ",")
-	if name != "" {
-		f.name = name
-	}
-	options = strings.ToLower(strings.ReplaceAll(options, " ", ""))
-	for options != "" {
-		end := strings.IndexAny(options+",", ",(")
-		if strings.HasPrefix(options[end:], "(") {
-			if end = strings.IndexByte(options, ')') + 1; end == 0 {
-				return fmt.Errorf("the tag %q lacks a closing parenthesis", tag)
-			}
-		}
-		option := options[:end]
-		if options = strings.TrimPrefix(options[end:], ","); option == "notnull" {
-			f.notNull = true
-			continue
-		}
-		t, err := types.Parse(option)
-		if err == nil && (f.typ.Kind != types.Null || t.Kind == types.Null) {
-			err = errors.New("it must give one column type at most")
-		}
-		if err != nil {
-			return fmt.Errorf("the tag %q is not name,type,notnull: %w", tag, err)
-		}
-		f.typ = t
 	}
 	return nil
 }
 
-// snakeCase turns UserID into user_id, HTTPStatus into http_status and URLs into urls.
-func snakeCase(name string) string {
-	letters := []rune(name)
-	lowerAt := func(i int) bool { return i < len(letters) && unicode.IsLower(letters[i]) }
-	var out strings.Builder
-	for i, r := range letters {
-		if i > 0 && unicode.IsUpper(r) && letters[i-1] != '_' {
-			startsWord := lowerAt(i+1) && (letters[i+1] != 's' || lowerAt(i+2))
-			if startsWord || !unicode.IsUpper(letters[i-1]) {
-				out.WriteByte('_')
-			}
-		}
-		out.WriteRune(unicode.ToLower(r))
-	}
-	return out.String()
+func isNested(t reflect.Type) bool {
+	isList := (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem().Kind() != reflect.Uint8
+	return isRecord(t) || (isList || t.Kind() == reflect.Map) && !isText(t)
 }
 
-// value returns the address of the field's value in a row, or nil for NULL.
-func (f *field) value(row unsafe.Pointer) unsafe.Pointer {
-	p := unsafe.Add(row, f.offset)
+// nested returns the codec of a field that is a struct, a slice, an array or a map.
+func (w *typeWalk) nested(f *field, t reflect.Type) (c codec, err error) {
+	switch {
+	case slices.Contains(w.enclosing, t):
+		return c, fmt.Errorf("%s contains itself, and a column's type cannot; store it as text with `skep:\",json\"`", t)
+	case w.leaves > types.MaxLeaves:
+		return c, types.ErrTooManyLeaves
+	}
+	w.enclosing = append(w.enclosing, t)
+	defer func() { w.enclosing = w.enclosing[:len(w.enclosing)-1] }()
+	var parts []*field
+	switch t.Kind() {
+	case reflect.Struct:
+		parts, err = w.members(t, f.path)
+		c = structCodec(parts)
+	case reflect.Map:
+		parts = []*field{f.part(types.KeyName), f.part(types.ValueName)}
+		key := parts[0]
+		key.notNull = true
+		if err = cmp.Or(w.describe(key, t.Key()), w.describe(parts[1], t.Elem())); err == nil && key.holdsNull() {
+			err = fmt.Errorf("a map's key cannot be NULL, and so cannot be a %s", t.Key())
+		}
+		c = mapCodec(t, key, parts[1])
+	default:
+		parts = []*field{f.part(types.ElementName)}
+		err = w.describe(parts[0], t.Elem())
+		c = listCodec(t, parts[0])
+	}
+	for _, part := range parts {
+		if !part.typ.IsNested() {
+			w.leaves++
+		}
+	}
+	return c, err
+}
+
+// part starts the element, key or value of f, with the type that the tag of f gives it.
+func (f *field) part(name string) *field {
+	part := &field{name: name, path: f.path + "[]"}
+	for _, tagged := range f.typ.Fields {
+		if tagged.Name == name {
+			part.typ = tagged.Type
+		}
+	}
+	return part
+}
+
+func (f *field) holdsNull() bool { return f.pointee != nil || f.validOffset != 0 || f.nilIsNull }
+
+// value returns the address of the field's value in its holder, or nil for NULL.
+func (f *field) value(holder unsafe.Pointer) unsafe.Pointer {
+	p := unsafe.Add(holder, f.offset)
 	switch {
 	case f.pointee != nil:
 		return *(*unsafe.Pointer)(p)
-	case f.validOffset != 0 && !*(*bool)(unsafe.Add(p, f.validOffset)), f.nilIsNull && *(*[]byte)(p) == nil:
+	case f.validOffset != 0 && !*(*bool)(unsafe.Add(p, f.validOffset)), f.nilIsNull && *(*unsafe.Pointer)(p) == nil:
 		return nil
 	default:
 		return p
