@@ -37,9 +37,6 @@ func TestTablesWrittenBySpark(t *testing.T) {
 			testenv.Check(t, err)
 			snapshot := tt.Must(tbl.Snapshot(t.Context()))(t)
 			rows, err := tt.Scan(t, snapshot, table.ScanOptions{})
-			if fields[0] == "data-reader-partition-values" && err != nil {
-				t.Skip("the decoder does not read nested columns: ", err)
-			}
 			testenv.Check(t, err)
 			if strconv.Itoa(len(rows)) != fields[1] {
 				t.Fatalf("there are %d rows; want %s", len(rows), fields[1])

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -13,7 +14,9 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/suggest"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/format/columnar"
 	"github.com/skeplake/skep/internal/format/hivetext"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/memory"
@@ -114,20 +117,35 @@ func (r *tableReader) readParquet(ctx context.Context) (array.RecordReader, erro
 	if err != nil {
 		return nil, err
 	}
-	stored, err := file.Schema()
+	rows, err := file.ReadColumns(ctx, r.withTargets(file), columnar.Options{CutNanoseconds: r.lenient})
 	if err != nil {
 		return nil, err
 	}
-	c, err := r.conformerFor(stored)
+	c, err := r.conformerFor(rows.Schema())
 	if err != nil {
+		rows.Release()
 		return nil, err
 	}
-	rows := file.Read(ctx, stored)
 	conformed := c.Stream(ctx, rows)
 	return column.NewReader(r.schema, func() (arrow.Record, error) { return column.Pull(conformed) }, func() {
 		conformed.Release()
 		rows.Release()
 	}), nil
+}
+
+// withTargets wants each column of a file for the table's column of that name. The lenient policy may drop a zone.
+func (r *tableReader) withTargets(file columnar.File) []columnar.Wanted {
+	targets := map[string]types.Type{}
+	for _, field := range r.schema.Fields() {
+		if t := column.TypeOf(field); !r.lenient || !t.IsTimestamp() {
+			targets[strings.ToLower(field.Name)] = t
+		}
+	}
+	wanted := columnar.All(file)
+	for i, stored := range file.Columns() {
+		wanted[i].Target = targets[strings.ToLower(stored.Name)]
+	}
+	return wanted
 }
 
 // conformerFor fits the columns of a Parquet file to the table's.

@@ -13,11 +13,15 @@ import (
 // sameRows compares a file and the table made of it, both as pyarrow reads them.
 const sameRows = `
 import pathlib, sys
-import pyarrow.parquet as pq
+import pyarrow as pa, pyarrow.parquet as pq
 for path in map(pathlib.Path, sys.argv[2:]):
-    want = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
-    (stored,) = (pathlib.Path(sys.argv[1]) / path.name / "t").glob("*.parquet")
-    got = pq.read_table(stored)
+    stored = pq.ParquetFile(path, coerce_int96_timestamp_unit="us")
+    want = stored.read()
+    for i, leaf in enumerate(stored.schema):
+        if leaf.physical_type == "INT96":  # an instant, though pyarrow gives it no zone
+            want = want.set_column(i, leaf.name, want[i].cast(pa.timestamp("us", "UTC")))
+    (written,) = (pathlib.Path(sys.argv[1]) / path.name / "t").glob("*.parquet")
+    got = pq.read_table(written)
     assert got.column_names == [name.lower() for name in want.column_names], path
     for mine, theirs in zip(got.columns, want.columns):
         assert mine.type == theirs.type or theirs.type == "uint64", (path, mine.type, theirs.type)

@@ -1,6 +1,7 @@
 package arrowipc
 
 import (
+	"errors"
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -12,18 +13,47 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 )
 
-// columnSlice is some rows of one column.
+// columnSlice is some rows of one column, or some slots of a part of one.
 type columnSlice struct {
-	columnData
-	pool         *column.Pool
-	dictionaries map[int]dictionary
-	from, rows   int
-	readSize     int  // the most to read of a file at once
-	textRoom     *int // bytes of text left to all columns of the slice
+	*wanted
+	fieldData
+	batch      *batch
+	room       *room
+	from, rows int
+
+	// masks has the values read as NULL that lie under a NULL parent, or in no list.
+	masks   bool
+	visible []byte // a bitmap of the others, or nil for all
 }
 
-// read returns the rows as a canonical array.
+// room is what all columns of a slice may still take for text and nested values, in bytes.
+type room struct {
+	left     int
+	canSplit bool
+	nested   int // taken by the current column's nested values
+}
+
+// readColumn is read for a whole column.
+func (s columnSlice) readColumn() (arrow.Array, error) {
+	s.room.nested = 0
+	before := *s.room
+	arr, err := s.read()
+	// A value that no row shows may be anything. It is seldom at fault, so only a second try looks out for those.
+	if _, inRow := errors.AsType[*column.RowError](err); inRow && s.parts != nil {
+		*s.room, s.masks = before, true
+		return s.read()
+	}
+	return arr, err
+}
+
+// read returns the rows as a canonical array, for the caller to release.
 func (s columnSlice) read() (arrow.Array, error) {
+	switch {
+	case s.rows == 0: // it need not have buffers
+		return column.Nulls(s.dt, 0), nil
+	case s.parts != nil && s.indexes == nil:
+		return s.readNested()
+	}
 	arr, err := s.readStored()
 	if err != nil {
 		return nil, err
@@ -32,11 +62,32 @@ func (s columnSlice) read() (arrow.Array, error) {
 		defer arr.Release()
 		return s.expand(arr)
 	}
-	canonical, err := column.Normalize(arr)
+	canonical, err := s.Convert(arr, s.dt, s.batch.plan.options)
 	if canonical != arr {
-		arr.Release() // the schema's types are such that a conversion always copies
+		arr.Release()
 	}
 	return canonical, err
+}
+
+// slotSize is about what one value takes, besides its text and what is nested in it.
+func (w *wanted) slotSize() int { return max(column.Width(w.values.stored), 4) }
+
+// validity returns a bitmap of the rows that have a value, or nil if all do.
+func (s columnSlice) validity() (*memory.Buffer, error) {
+	switch {
+	case s.nulls == 0 && s.visible == nil:
+		return nil, nil
+	case s.nulls == 0:
+		return memory.NewBufferBytes(s.visible), nil
+	}
+	stored, err := s.bits(s.buffers[0])
+	if err != nil || s.visible == nil {
+		return stored, err
+	}
+	defer stored.Release()
+	valid := column.NewBitmap(s.rows)
+	bitutil.BitmapAnd(stored.Bytes(), s.visible, 0, 0, valid, 0, int64(s.rows))
+	return memory.NewBufferBytes(valid), nil
 }
 
 func (s columnSlice) readStored() (arr arrow.Array, err error) {
@@ -53,10 +104,10 @@ func (s columnSlice) readStored() (arr arrow.Array, err error) {
 		}
 	}()
 	nulls, count := 0, 2
-	if s.nulls > 0 {
-		if buffers[0], err = s.bits(s.buffers[0]); err != nil {
-			return nil, err
-		}
+	if buffers[0], err = s.validity(); err != nil {
+		return nil, err
+	}
+	if buffers[0] != nil {
 		nulls = s.rows - bitutil.CountSetBits(buffers[0].Bytes(), 0, s.rows)
 	}
 	switch e.layout {
@@ -81,7 +132,7 @@ func (s columnSlice) readStored() (arr arrow.Array, err error) {
 
 func (s columnSlice) bits(r region) (*memory.Buffer, error) {
 	skip := s.from % 8
-	stored, err := r.read(s.pool, s.from/8, (skip+s.rows+7)/8)
+	stored, err := r.read(s.batch.pool, s.from/8, (skip+s.rows+7)/8)
 	if err != nil || skip == 0 {
 		return stored, err
 	}
@@ -92,12 +143,12 @@ func (s columnSlice) bits(r region) (*memory.Buffer, error) {
 }
 
 func (s columnSlice) fixedValues(e encoding) (*memory.Buffer, error) {
-	stored, err := s.buffers[1].read(s.pool, s.from*e.width, s.rows*e.width)
+	stored, err := s.buffers[1].read(s.batch.pool, s.from*e.width, s.rows*e.width)
 	if err != nil || e.width == column.Width(e.stored) {
 		return stored, err
 	}
 	defer stored.Release()
-	wide := allocate(s.pool, s.rows*arrow.Decimal128SizeBytes)
+	wide := allocate(s.batch.pool, s.rows*arrow.Decimal128SizeBytes)
 	if e.width == 4 {
 		widenDecimals[int32](wide, stored)
 	} else {
@@ -113,11 +164,11 @@ func widenDecimals[T int32 | int64](dst, src *memory.Buffer) {
 	}
 }
 
-// takeRoom decides whether the slice may hold size more bytes of text.
+// takeRoom decides whether the slice may hold size more bytes.
 func (s columnSlice) takeRoom(size int) error {
-	*s.textRoom -= size
+	s.room.left -= size
 	switch {
-	case *s.textRoom < 0 && s.rows > 1:
+	case s.room.left < 0 && s.room.canSplit:
 		return errSplit
 	case size > math.MaxInt32:
 		return column.ErrTooLarge
@@ -128,23 +179,33 @@ func (s columnSlice) takeRoom(size int) error {
 
 // strings returns 32-bit offsets that start at 0, and their text.
 func (s columnSlice) strings(width int) (offsets, text *memory.Buffer, err error) {
-	if offsets, err = s.buffers[1].read(s.pool, s.from*width, (s.rows+1)*width); err != nil {
+	offsets, start, end, err := s.offsets(width, s.buffers[2].size)
+	if err != nil {
 		return offsets, nil, err
-	}
-	var start, end int
-	if width == 4 {
-		offsets, start, end = rebase[int32](offsets, s.pool)
-	} else {
-		offsets, start, end = rebase[int64](offsets, s.pool)
-	}
-	if start < 0 || end > s.buffers[2].size {
-		return offsets, nil, corruptf("its offsets are out of order or out of range")
 	}
 	if err := s.takeRoom(end - start); err != nil {
 		return offsets, nil, err
 	}
-	text, err = s.buffers[2].read(s.pool, start, end-start)
+	text, err = s.buffers[2].read(s.batch.pool, start, end-start)
 	return offsets, text, err
+}
+
+var errOffsets = corruptf("its offsets are out of order or out of range")
+
+// offsets returns the rows' offsets as 32 bits from 0, and the range that they span, which must end by limit.
+func (s columnSlice) offsets(width, limit int) (offsets *memory.Buffer, start, end int, err error) {
+	if offsets, err = s.buffers[1].read(s.batch.pool, s.from*width, (s.rows+1)*width); err != nil {
+		return offsets, 0, 0, err
+	}
+	if width == 4 {
+		offsets, start, end = rebase[int32](offsets, s.batch.pool)
+	} else {
+		offsets, start, end = rebase[int64](offsets, s.batch.pool)
+	}
+	if start < 0 || end > limit {
+		return offsets, 0, 0, errOffsets
+	}
+	return offsets, start, end, nil
 }
 
 // rebase takes over stored offsets and returns them as 32 bits from 0, with their

@@ -17,14 +17,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
 // ErrCorrupt marks input that is cut short, damaged or not Arrow at all.
-var ErrCorrupt = errors.New("corrupt Arrow data")
+const ErrCorrupt = columnar.Corruption("corrupt Arrow data")
 
-func corruptf(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
-}
+var corruptf = ErrCorrupt.Errorf
 
 // messages is a file or a stream.
 type messages interface {
@@ -33,22 +32,23 @@ type messages interface {
 	next(context.Context) (*message, error)
 }
 
-// reader turns messages into tasks for [column.Ordered].
-type reader struct {
-	messages     messages
-	fields       []field
-	schema       *arrow.Schema
-	pool         *column.Pool
+// Reader is a file or a stream whose schema has been read. It is a [columnar.File] that can be read once.
+type Reader struct {
+	messages messages
+	pool     *column.Pool
+	schema   schema
+
+	plan         plan
 	dictionaries dictionaries
 	rows         int64
 	held         *message // read, but left for the next task
 	err          error    // met after the messages of the last task
 }
 
-// OpenFile reads the size bytes behind r, which must stay open until the result is
-// released. They may be in the file format or the stream format. A stream must have
+// OpenFile reads the size bytes behind r, which must stay open until the rows have been
+// read. They may be in the file format or the stream format. A stream must have
 // its end-of-stream marker: nothing else tells it from one whose writer died.
-func OpenFile(ctx context.Context, r io.ReaderAt, size int64) (array.RecordReader, error) {
+func OpenFile(ctx context.Context, r io.ReaderAt, size int64) (*Reader, error) {
 	in := &input{all: region{file: r, size: int(size)}, pool: new(column.Pool)}
 	head, err := in.peek(0, len(magic), readAhead(int(size)))
 	if err != nil {
@@ -64,32 +64,46 @@ func OpenFile(ctx context.Context, r io.ReaderAt, size int64) (array.RecordReade
 }
 
 // OpenStream is [OpenFile] for the stream format in a pipe. Only a batch too large for memory is copied to disk.
-func OpenStream(ctx context.Context, r io.Reader) (array.RecordReader, error) {
+func OpenStream(ctx context.Context, r io.Reader) (*Reader, error) {
 	p := pipe{r: bufio.NewReaderSize(r, 64<<10), pool: new(column.Pool)}
 	return newReader(ctx, stream{p.read}, p.pool)
 }
 
-func newReader(ctx context.Context, from messages, pool *column.Pool) (array.RecordReader, error) {
-	out := &reader{messages: from, pool: pool, dictionaries: dictionaries{byID: map[int]dictionary{}}}
-	schema, err := from.readSchema(ctx)
+func newReader(ctx context.Context, from messages, pool *column.Pool) (*Reader, error) {
+	stored, err := from.readSchema(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if out.fields, out.schema, err = parseSchema(schema); err != nil {
+	schema, err := parseSchema(stored)
+	if err != nil {
 		return nil, err
 	}
-	return column.Ordered(ctx, out.schema, column.OrderedOptions{Stop: out.close}, out.nextTask), nil
+	return &Reader{messages: from, pool: pool, schema: schema}, nil
 }
 
-func (r *reader) close() {
+// Columns implements [columnar.File].
+func (r *Reader) Columns() []*columnar.Field { return r.schema.described }
+
+// ReadColumns implements [columnar.File].
+func (r *Reader) ReadColumns(
+	ctx context.Context, wanted []columnar.Wanted, opts columnar.Options,
+) (_ array.RecordReader, err error) {
+	if r.plan, err = newPlan(r.schema, wanted, opts); err != nil {
+		return nil, err
+	}
+	r.dictionaries.byField = dictionaryMap{}
+	return column.Ordered(ctx, r.plan.schema, column.OrderedOptions{Stop: r.close}, r.nextTask), nil
+}
+
+func (r *Reader) close() {
 	r.dictionaries.close()
 	if r.held != nil {
 		r.held.release()
 	}
 }
 
-func (r *reader) nextTask(ctx context.Context) (column.Task, error) {
-	t := &task{reader: r, limits: limitsOf(ctx, len(r.fields)), firstRow: r.rows}
+func (r *Reader) nextTask(ctx context.Context) (column.Task, error) {
+	t := &task{Reader: r, limits: limitsOf(ctx, len(r.plan.fields)), firstRow: r.rows}
 	newDictionaries := 0 // the task may be all that keeps them, once later ones have replaced them
 	for rows, size := 0, 0; r.err == nil && rows < sliceRows && size < t.limits.joined; {
 		m := r.held
@@ -105,7 +119,7 @@ func (r *reader) nextTask(ctx context.Context) (column.Task, error) {
 		}
 		if m.kind == dictionaryMessage {
 			r.err = r.addDictionary(ctx, m)
-			newDictionaries += r.dictionaries.byID[m.dictionary].held()
+			newDictionaries += r.dictionaries.heldFor(r.plan.byDictionary[m.dictionary])
 			continue
 		}
 		t.batches = append(t.batches, m)
@@ -117,31 +131,30 @@ func (r *reader) nextTask(ctx context.Context) (column.Task, error) {
 	if len(t.batches) == 0 {
 		return nil, r.err
 	}
-	t.dictionaries = r.dictionaries.byID
-	column.Reserve(ctx, t.limits.needs(t.batches, r.fields)+int64(newDictionaries))
+	t.dictionaries = r.dictionaries.byField
+	column.Reserve(ctx, t.limits.needs(t.batches, r.plan.fields)+int64(newDictionaries))
 	return t.run, nil
 }
 
-func (r *reader) addDictionary(ctx context.Context, m *message) (err error) {
+func (r *Reader) addDictionary(ctx context.Context, m *message) (err error) {
 	defer m.release()
-	defer recoverTo(&err)
-	for _, f := range r.fields {
-		if f.indexes == nil || f.dictionary != m.dictionary {
-			continue
-		}
-		if err := r.dictionaries.read(ctx, m, f, r.pool); err != nil {
-			return fmt.Errorf("the dictionary of column %s: %w", f.name, err)
-		}
-		return nil
+	defer ErrCorrupt.Recover(&err)
+	if !r.schema.dictionaries[m.dictionary] {
+		return corruptf("it has a dictionary that no column uses")
 	}
-	return corruptf("it has a dictionary that no column uses")
+	for _, f := range r.plan.byDictionary[m.dictionary] {
+		if err := r.dictionaries.read(ctx, m, f, r.plan.options, r.pool); err != nil {
+			return fmt.Errorf("the dictionary of column %s: %w", f.columnName, err)
+		}
+	}
+	return nil
 }
 
 // task decodes one batch, or several tiny ones.
 type task struct {
-	*reader
+	*Reader
 	limits       limits
-	dictionaries map[int]dictionary
+	dictionaries dictionaryMap
 	batches      []*message
 	firstRow     int64
 }
@@ -152,8 +165,8 @@ func (t *task) run(ctx context.Context, emit func(arrow.Record) error) (err erro
 			m.release()
 		}
 	}()
-	defer recoverTo(&err)
-	out := joiner{schema: t.schema, pool: t.pool, emit: emit, enough: int64(t.limits.joined)}
+	defer ErrCorrupt.Recover(&err)
+	out := joiner{schema: t.plan.schema, pool: t.pool, emit: emit, enough: int64(t.limits.joined)}
 	defer out.reset()
 	for _, m := range t.batches {
 		if err := t.read(ctx, m, &out); err != nil {
@@ -165,24 +178,13 @@ func (t *task) run(ctx context.Context, emit func(arrow.Record) error) (err erro
 }
 
 func (t *task) read(ctx context.Context, m *message, out *joiner) error {
-	b, err := m.open(ctx, t.fields, t.pool)
+	b, err := m.open(ctx, t.schema.columns, t.plan, t.pool)
 	if err != nil {
 		return fmt.Errorf("the batch after row %d: %w", t.firstRow, err)
 	}
 	b.dictionaries, b.firstRow = t.dictionaries, t.firstRow
 	defer b.release()
 	return b.slices(out.add)
-}
-
-// recoverTo turns a panic into an error. It backs up the explicit checks, and covers the codecs.
-func recoverTo(err *error) {
-	switch cause := recover().(type) {
-	case nil:
-	case error:
-		*err = corruptf("%w", cause)
-	default:
-		*err = corruptf("%v", cause)
-	}
 }
 
 // cutShort names an early end for what it is, and passes other errors on.

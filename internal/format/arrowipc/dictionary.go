@@ -11,6 +11,7 @@ import (
 	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
 	"github.com/skeplake/skep/internal/memory"
 )
 
@@ -32,22 +33,19 @@ type entry struct {
 // entrySize is what a value on disk still takes of memory.
 const entrySize = 16
 
-func emptyDictionary(values encoding) (dictionary, error) {
-	t, err := column.TypeFor(values.stored)
-	if err != nil {
-		return dictionary{}, err
-	}
-	return dictionary{values: column.Nulls(column.ArrowType(t), 0)}, nil
-}
+func emptyDictionary(dt arrow.DataType) dictionary { return dictionary{values: column.Nulls(dt, 0)} }
 
 func (d dictionary) len() int { return d.values.Len() + len(d.entries) }
 
 func (d dictionary) held() int { return d.size + entrySize*len(d.entries) }
 
+// dictionaryMap has a dictionary for each field, since two that share one may be read in different types.
+type dictionaryMap map[*wanted]dictionary
+
 // dictionaries is the current dictionaries of a stream.
 type dictionaries struct {
-	byID map[int]dictionary // replaced, never changed
-	held int
+	byField dictionaryMap // replaced, never changed
+	held    int
 
 	// These are nil until they are needed.
 	pipeline *memory.Pipeline
@@ -55,19 +53,21 @@ type dictionaries struct {
 }
 
 // read makes a message's values the dictionary of f, or adds them to it.
-func (ds *dictionaries) read(ctx context.Context, m *message, f field, pool *column.Pool) (err error) {
-	old, known := ds.byID[m.dictionary]
+func (ds *dictionaries) read(
+	ctx context.Context, m *message, f *wanted, opts columnar.Options, pool *column.Pool,
+) error {
+	old, known := ds.byField[f]
 	d := old
 	if !m.isDelta || !known {
-		if d, err = emptyDictionary(f.values); err != nil {
-			return err
-		}
+		d = emptyDictionary(f.dt)
 	}
-	b, err := m.open(ctx, []field{{name: f.name, values: f.values}}, pool)
+	stored, plan := f.valuesPlan(opts)
+	b, err := m.open(ctx, stored, plan, pool)
 	if err != nil {
 		return err
 	}
 	defer b.release()
+	b.dictionaries = ds.byField // nested values may have dictionaries of their own
 	if d, err = ds.extend(ctx, d, b, b.limits.dictionaries-ds.held+old.held()); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (ds *dictionaries) read(ctx context.Context, m *message, f field, pool *col
 	}
 	ds.pipeline.Add(int64(d.held() - old.held()))
 	ds.held += d.held() - old.held()
-	ds.byID = maps.Clone(ds.byID)
-	ds.byID[m.dictionary] = d
+	ds.byField = maps.Clone(ds.byField)
+	ds.byField[f] = d
 	return nil
 }
 
@@ -87,7 +87,7 @@ func (ds *dictionaries) extend(ctx context.Context, d dictionary, b *batch, room
 	parts := []arrow.Array{d.values}
 	d.values.Retain()
 	defer func() { releaseAll(parts) }()
-	err := b.slices(func(arrays []arrow.Array) error {
+	err := b.slices(func(arrays []arrow.Array, _ int) error {
 		arrays[0].Retain()
 		parts = append(parts, arrays[0])
 		count += arrays[0].Len()
@@ -132,6 +132,13 @@ func (ds *dictionaries) store(ctx context.Context, d *dictionary, strings arrow.
 	return nil
 }
 
+func (ds *dictionaries) heldFor(fields []*wanted) (size int) {
+	for _, f := range fields {
+		size += ds.byField[f].held()
+	}
+	return size
+}
+
 func (ds *dictionaries) close() {
 	if ds.pipeline != nil {
 		ds.pipeline.Close()
@@ -141,11 +148,9 @@ func (ds *dictionaries) close() {
 
 // expand looks indexes up in the column's dictionary.
 func (s columnSlice) expand(indexes arrow.Array) (_ arrow.Array, err error) {
-	d, known := s.dictionaries[s.dictionary]
+	d, known := s.batch.dictionaries[s.wanted]
 	if !known { // until a column has a value, its dictionary need not be sent
-		if d, err = emptyDictionary(s.values); err != nil {
-			return nil, err
-		}
+		d = emptyDictionary(s.dt)
 	}
 	var rows []int32
 	switch column.Width(indexes.DataType()) {
@@ -164,18 +169,33 @@ func (s columnSlice) expand(indexes arrow.Array) (_ arrow.Array, err error) {
 	if d.file != nil {
 		return s.takeFromDisk(d, rows)
 	}
-	if arrow.IsBaseBinary(d.values.DataType().ID()) {
-		text, size := column.StringsOf(d.values), 0
+	return s.take(d.values, rows)
+}
+
+// take is [column.Take] if there is room for the result, which may repeat a large value.
+func (s columnSlice) take(values arrow.Array, rows []int32) (_ arrow.Array, err error) {
+	size := 0
+	switch dt := values.DataType(); {
+	case arrow.IsBaseBinary(dt.ID()):
+		text := column.StringsOf(values)
 		for _, row := range rows {
 			if row >= 0 {
 				size += len(text.At(int(row)))
 			}
 		}
-		if err := s.takeRoom(size); err != nil {
-			return nil, err
+		err = s.takeRoom(size)
+	case column.IsNested(dt):
+		nested := column.NewChunks(dt)
+		nested.Add(values)
+		for _, row := range rows {
+			size += nested.ValueSize(column.Place(row))
 		}
+		err = s.takeNestedRoom(size)
 	}
-	return column.Take(d.values, rows)
+	if err != nil {
+		return nil, err
+	}
+	return column.Take(values, rows)
 }
 
 // takeFromDisk is [column.Take] for a dictionary whose values are on disk.

@@ -19,8 +19,8 @@ type joiner struct {
 }
 
 // add borrows arrays.
-func (j *joiner) add(arrays []arrow.Array) error {
-	rec := array.NewRecord(j.schema, arrays, int64(arrays[0].Len()))
+func (j *joiner) add(arrays []arrow.Array, rows int) error {
+	rec := array.NewRecord(j.schema, arrays, int64(rows))
 	j.parts = append(j.parts, rec)
 	j.size += column.Size(rec)
 	if j.size < j.enough && rec.NumRows() < tinyRows {

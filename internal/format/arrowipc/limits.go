@@ -36,14 +36,14 @@ func limitsOf(ctx context.Context, columns int) limits {
 }
 
 // needs is about the most memory that it takes to decode messages of these fields, one after another.
-func (l limits) needs(messages []*message, fields []field) int64 {
+func (l limits) needs(messages []*message, fields []*wanted) int64 {
 	size, copies, compressed := 0, len(messages) > 1, false
 	for _, m := range messages {
 		size += m.size()
 		compressed = compressed || m.codec != uncompressed
 	}
 	for _, f := range fields {
-		copies = copies || f.indexes != nil || f.values.layout == withViews
+		copies = copies || f.indexes != nil || f.values.layout == withViews || f.values.layout == listViews
 	}
 	needs := min(size, l.resident)
 	if compressed {

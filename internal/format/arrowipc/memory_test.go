@@ -13,7 +13,6 @@ import (
 	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/internal/data/column"
-	"github.com/skeplake/skep/internal/format/arrowipc"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 )
@@ -29,7 +28,7 @@ func readWithin(t *testing.T, data []byte, want []string) {
 		if piped {
 			testenv.Check(t, err)
 			rows.Release()
-			rows, err = arrowipc.OpenStream(ctx, bytes.NewReader(data))
+			rows, err = openPipe(ctx, bytes.NewReader(data))
 		}
 		got, err := drain(rows, err)
 		testenv.Check(t, err)

@@ -3,6 +3,7 @@ package arrowipc_test
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,12 +15,25 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/format/arrowipc"
+	"github.com/skeplake/skep/internal/format/columnar"
 	"github.com/skeplake/skep/internal/testkit/columntest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 )
 
 func open(ctx context.Context, data []byte) (array.RecordReader, error) {
-	return arrowipc.OpenFile(ctx, bytes.NewReader(data), int64(len(data)))
+	r, err := arrowipc.OpenFile(ctx, bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, err
+	}
+	return r.ReadColumns(ctx, columnar.All(r), columnar.Options{})
+}
+
+func openPipe(ctx context.Context, pipe io.Reader) (array.RecordReader, error) {
+	r, err := arrowipc.OpenStream(ctx, pipe)
+	if err != nil {
+		return nil, err
+	}
+	return r.ReadColumns(ctx, columnar.All(r), columnar.Options{})
 }
 
 // content is the rows of a stream as text, with the size of its largest batch.

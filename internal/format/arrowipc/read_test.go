@@ -86,7 +86,7 @@ func everyWay(t *testing.T, rec arrow.Record, batchRows int64, check func(*testi
 		})
 		if !asFile {
 			t.Run("pipe", func(t *testing.T) {
-				got, err := drain(arrowipc.OpenStream(t.Context(), bytes.NewReader(data)))
+				got, err := drain(openPipe(t.Context(), bytes.NewReader(data)))
 				testenv.Check(t, err)
 				check(t, got)
 			})
@@ -142,14 +142,6 @@ func TestLongDictionaryValuesKeepBatchesBounded(t *testing.T) {
 	}
 }
 
-func TestNestedColumnIsRefusedByName(t *testing.T) {
-	schema := arrow.NewSchema([]arrow.Field{{Name: "tags", Type: arrow.ListOf(arrow.BinaryTypes.String)}}, nil)
-	_, err := open(t.Context(), save(t, true, array.NewRecordBuilder(memory.DefaultAllocator, schema).NewRecord(), 1))
-	if want := "column tags: the type ARRAY is not supported"; fmt.Sprint(err) != want {
-		t.Errorf("got %v, want %s", err, want)
-	}
-}
-
 func TestCancellingEndsTheStream(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	r, err := open(ctx, seeds(t)[0])
@@ -176,7 +168,7 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 
 func TestPipeMustHoldOneWholeStream(t *testing.T) {
 	refuses := func(data []byte) {
-		if _, err := drain(arrowipc.OpenStream(t.Context(), bytes.NewReader(data))); !errors.Is(err, arrowipc.ErrCorrupt) {
+		if _, err := drain(openPipe(t.Context(), bytes.NewReader(data))); !errors.Is(err, arrowipc.ErrCorrupt) {
 			t.Fatalf("%d bytes give %v", len(data), err)
 		}
 	}
@@ -195,7 +187,7 @@ func TestCancellingEndsTheWaitForAPipe(t *testing.T) {
 	idle, producer := io.Pipe()
 	defer producer.Close()
 	ctx, cancel := context.WithCancel(t.Context())
-	r, err := arrowipc.OpenStream(ctx, io.MultiReader(bytes.NewReader(data[:len(data)-8]), idle))
+	r, err := openPipe(ctx, io.MultiReader(bytes.NewReader(data[:len(data)-8]), idle))
 	go func() {
 		_, _ = producer.Write([]byte{0xff}) // returns once the reader has come this far
 		cancel()
@@ -215,7 +207,7 @@ func TestSecondStreamIsNotDropped(t *testing.T) {
 func survive(t *testing.T, data []byte) {
 	r, err := open(t.Context(), data)
 	survives(t, r, err)
-	r, err = arrowipc.OpenStream(t.Context(), bytes.NewReader(data))
+	r, err = openPipe(t.Context(), bytes.NewReader(data))
 	survives(t, r, err)
 }
 

@@ -24,13 +24,13 @@ func (v view) compare(other view) int {
 
 // views copies the strings of a column of views end to end, and returns their offsets and text.
 func (s columnSlice) views(validity *memory.Buffer) (offsets, text *memory.Buffer, err error) {
-	stored, err := s.buffers[1].read(s.pool, s.from*viewSize, s.rows*viewSize)
+	stored, err := s.buffers[1].read(s.batch.pool, s.from*viewSize, s.rows*viewSize)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer stored.Release()
 	views, data := column.Reinterpret[view](stored.Bytes()), s.buffers[2:]
-	offsets = allocate(s.pool, 4*(s.rows+1))
+	offsets = allocate(s.batch.pool, 4*(s.rows+1))
 	starts, size := column.Reinterpret[int32](offsets.Bytes()), 0
 	for i, v := range views {
 		if starts[i] = int32(size); validity != nil && !bitutil.BitIsSet(validity.Bytes(), i) {
@@ -44,7 +44,7 @@ func (s columnSlice) views(validity *memory.Buffer) (offsets, text *memory.Buffe
 	if err := s.takeRoom(size); err != nil {
 		return offsets, nil, err
 	}
-	starts[s.rows], text = int32(size), allocate(s.pool, size)
+	starts[s.rows], text = int32(size), allocate(s.batch.pool, size)
 	out := column.Strings{Offsets: starts, Data: text.Bytes()}
 	var onDisk []int
 	for i, v := range views {
@@ -68,12 +68,12 @@ func (s columnSlice) fetch(out column.Strings, views []view, rows []int) error {
 		start, end, n := int(first.offset), 0, 0
 		for ; n < len(rows); n++ {
 			v := views[rows[n]]
-			if v.buffer != first.buffer || int(v.offset) >= start+s.readSize {
+			if v.buffer != first.buffer || int(v.offset) >= start+s.batch.limits.slice {
 				break
 			}
 			end = max(end, int(v.offset)+int(v.size))
 		}
-		stretch, err := s.buffers[2+first.buffer].read(s.pool, start, end-start)
+		stretch, err := s.buffers[2+first.buffer].read(s.batch.pool, start, end-start)
 		if err != nil {
 			return err
 		}

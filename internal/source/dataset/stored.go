@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,9 +10,11 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/arrowipc"
 	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/format/columnar"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/source"
 )
@@ -25,68 +28,83 @@ type wantedColumn struct {
 
 // readSchema lists the columns of a Parquet or Arrow file.
 func (f *file) readSchema(ctx context.Context, data *source.File) error {
-	rows, err := f.openStored(ctx, data)
+	stored, err := f.openStored(ctx, data)
 	if err != nil {
 		return err
 	}
-	defer rows.Release()
-	if n := rows.Schema().NumFields(); n > cells.MaxColumns {
-		return fmt.Errorf("%w, and the file has %d", cells.ErrTooWide, n)
+	columns := stored.Columns()
+	if len(columns) > cells.MaxColumns {
+		return fmt.Errorf("%w, and the file has %d", cells.ErrTooWide, len(columns))
 	}
-	for _, field := range rows.Schema().Fields() {
-		f.columns = append(f.columns, &fileColumn{header: field.Name, stored: column.TypeOf(field)})
+	for _, c := range columns {
+		t, err := c.TypeFor(types.Type{})
+		if err != nil {
+			err = fmt.Errorf("column %s: %w; --exclude leaves it out", cells.Printable(c.Name), err)
+		}
+		f.columns = append(f.columns, &fileColumn{header: c.Name, stored: t, unreadable: err})
 	}
 	f.surveyed = true
 	return nil
 }
 
 // batches streams some columns of a Parquet or Arrow file, in the order given. The caller casts them to their
-// targets. It returns [ErrRevise] if the file was replaced after its columns were listed.
+// targets, from the types of the stream: see [columnar.Field.TypeFor]. It returns [ErrRevise] if the file was
+// replaced after its columns were listed.
 func (f *file) batches(ctx context.Context, data *source.File, wanted []wantedColumn) (array.RecordReader, error) {
-	rows, err := f.openStored(ctx, data)
+	stored, err := f.openStored(ctx, data)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(f.columns, rows.Schema().Fields(), func(c *fileColumn, field arrow.Field) bool {
-		return c.header == field.Name && c.stored.Equal(column.TypeOf(field))
-	}) {
-		rows.Release()
+	if !slices.EqualFunc(f.columns, stored.Columns(), (*fileColumn).describes) {
 		return nil, ErrRevise
 	}
-	indexes, fields := make([]int, len(wanted)), make([]arrow.Field, len(wanted))
-	for i, c := range wanted {
-		indexes[i] = slices.Index(f.columns, c.fileColumn)
-		fields[i] = rows.Schema().Field(indexes[i])
+	indexes := make(map[*fileColumn]int, len(f.columns))
+	for i, c := range f.columns {
+		indexes[c] = i
 	}
-	schema := arrow.NewSchema(fields, nil)
-	return column.NewReader(schema, func() (arrow.Record, error) {
+	columns := make([]columnar.Wanted, len(wanted))
+	for i, c := range wanted {
+		if c.unreadable != nil {
+			return nil, c.unreadable
+		}
+		columns[i] = columnar.Wanted{Index: indexes[c.fileColumn], Target: c.target}
+	}
+	rows, err := stored.ReadColumns(ctx, columns, columnar.Options{CutNanoseconds: f.cutNanoseconds})
+	if err != nil {
+		return nil, err
+	}
+	return column.NewReader(rows.Schema(), func() (arrow.Record, error) {
 		rec, err := column.Pull(rows)
-		if err != nil {
-			return nil, err
-		}
-		defer rec.Release()
-		arrays := make([]arrow.Array, len(indexes))
-		for i, index := range indexes {
-			arrays[i] = rec.Column(index)
-		}
-		return array.NewRecord(schema, arrays, rec.NumRows()), nil
+		return rec, withStoredHint(err)
 	}, rows.Release), nil
 }
 
-func (f *file) openStored(ctx context.Context, data *source.File) (array.RecordReader, error) {
-	if f.pipe != nil {
+func (c *fileColumn) describes(stored *columnar.Field) bool {
+	t, _ := stored.TypeFor(types.Type{})
+	return c.header == stored.Name && c.stored.Equal(t)
+}
+
+func (f *file) openStored(ctx context.Context, data *source.File) (columnar.File, error) {
+	switch {
+	case f.pipe != nil:
 		return arrowipc.OpenStream(ctx, f.pipe)
-	}
-	if f.format == formatArrow {
+	case f.format == formatArrow:
 		return arrowipc.OpenFile(ctx, data, data.Size)
+	default:
+		return decode.Open(data, data.Size)
 	}
-	parquet, err := decode.Open(data, data.Size)
-	if err != nil {
-		return nil, err
+}
+
+// withStoredHint names the flag that settles a value which a reader has refused.
+func withStoredHint(err error) error {
+	switch refusal, ok := errors.AsType[*scalar.Refusal](err); {
+	case !ok:
+		return err
+	case refusal.Reason == scalar.LosesNanoseconds:
+		return fmt.Errorf("%w, or cut them with --cut-nanoseconds", err)
+	case refusal.Type.Kind == types.Decimal: // only one of more than 38 digits is narrowed as it is read
+		return fmt.Errorf("%w; --type gives a new column another decimal type, or string", err)
+	default:
+		return err
 	}
-	schema, err := parquet.Schema()
-	if err != nil {
-		return nil, err
-	}
-	return parquet.Read(ctx, schema), nil
 }

@@ -104,8 +104,13 @@ func Scan(t testing.TB, snapshot *table.Snapshot, opts table.ScanOptions) ([]str
 		for i := range int(reader.Record().NumRows()) {
 			var cells []string
 			for _, arr := range reader.Record().Columns() {
-				if cells = append(cells, Null); !column.IsNull(arr, i) {
-					cells[len(cells)-1] = string(column.AppendText(nil, arr, i))
+				switch {
+				case column.IsNull(arr, i):
+					cells = append(cells, Null)
+				case column.IsNested(arr.DataType()):
+					cells = append(cells, arr.ValueStr(i))
+				default:
+					cells = append(cells, string(column.AppendText(nil, arr, i)))
 				}
 			}
 			rows = append(rows, strings.Join(cells, "|"))

@@ -9,10 +9,11 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/stats"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
-// Bounds returns the statistics of the columns of want, which are matched as in
-// [File.ReadGroup]. It leaves out bounds that writers are known to get wrong.
+// Bounds returns the statistics of each leaf of want, whose columns are matched as in [File.ReadGroup].
+// It leaves out those of leaves in lists and maps, and those that writers are known to get wrong.
 func (f *File) Bounds(want *arrow.Schema) ([]stats.Column, error) { return f.bounds(f.groups, want) }
 
 // GroupBounds is [File.Bounds] for one row group.
@@ -24,26 +25,47 @@ func (f *File) GroupBounds(group int, want *arrow.Schema) ([]stats.Column, error
 func (f *File) FirstRow(group int) int64 { return f.groups[group].firstRow }
 
 func (f *File) bounds(groups []rowGroup, want *arrow.Schema) ([]stats.Column, error) {
-	fields, err := f.match(want)
+	p, err := f.match(want)
 	if err != nil {
 		return nil, err
 	}
-	bounds := make([]stats.Column, len(fields))
-	for i, field := range fields {
-		bounds[i] = stats.OfNulls(0)
-		for _, group := range groups {
-			bounds[i].Merge(f.chunkBounds(group, field, want.Field(i).Type))
-		}
+	var bounds []stats.Column
+	for _, c := range p.columns {
+		bounds = f.appendBounds(bounds, groups, c, false)
 	}
 	return bounds, nil
+}
+
+func (f *File) appendBounds(bounds []stats.Column, groups []rowGroup, n *node, inList bool) []stats.Column {
+	if parts := column.ChildFields(n.want); parts != nil {
+		for i, wanted := range parts {
+			part := &node{want: wanted.Type}
+			if n.field != nil {
+				part = n.parts[i]
+			}
+			bounds = f.appendBounds(bounds, groups, part, inList || n.want.ID() != arrow.STRUCT)
+		}
+		return bounds
+	}
+	if inList {
+		return append(bounds, stats.Column{})
+	}
+	merged := stats.OfNulls(0)
+	for _, group := range groups {
+		merged.Merge(f.chunkBounds(group, n.field, n.want))
+	}
+	return append(bounds, merged)
 }
 
 func (f *File) chunkBounds(group rowGroup, field *field, want arrow.DataType) (bounds stats.Column) {
 	if field == nil || group.rows == 0 {
 		return stats.OfNulls(group.rows)
 	}
+	if field.lists > 0 {
+		return bounds
+	}
 	s := parseStatistics(group.chunks[field.leaf].statistics)
-	if field.repetition == format.Required {
+	if field.defined == 0 {
 		s.nulls = 0
 	}
 	if f.bySkep { // it gives no bounds for a chunk that has a NaN
@@ -52,7 +74,9 @@ func (f *File) chunkBounds(group rowGroup, field *field, want arrow.DataType) (b
 	if s.nulls == group.rows {
 		return stats.OfNulls(group.rows)
 	}
-	if s.nulls >= 0 && s.nulls < group.rows {
+	// Some writers leave the rows whose struct is NULL out of a field's count.
+	countsAll := f.bySkep || field.parent == nil || field.parent.defined == 0
+	if s.nulls >= 0 && s.nulls < group.rows && countsAll {
 		bounds.Nulls, bounds.Counted = s.nulls, true
 	}
 	low, high := s.trusted(field, field.leaf < len(f.typeOrder) && f.typeOrder[field.leaf])
@@ -116,14 +140,14 @@ func (f *field) boundValue(encoded []byte, want arrow.DataType) any {
 	switch {
 	case encoded == nil:
 		return nil
-	case f.Type.Kind == types.String && want.ID() == arrow.STRING && utf8.Valid(encoded):
+	case f.Stored.ID() == arrow.STRING && want.ID() == arrow.STRING && utf8.Valid(encoded):
 		return string(encoded)
 	case f.Type.Kind == types.String || len(encoded) != f.width():
 		return nil
 	}
 	v := newValues(f.width(), 1, 0)
 	copy(v.extend(1), encoded)
-	arr, err := f.toArray(v, want)
+	arr, err := f.toArray(v, want, columnar.Options{})
 	if err != nil || column.Validate(arr) != nil {
 		return nil
 	}

@@ -95,9 +95,9 @@ func hiveLegacyOf(f *field, keys map[string]string) *legacy {
 // IgnoreHive reads the file as Delta's readers do, to which Hive's keys in a footer mean nothing.
 // Call it before any read.
 func (f *File) IgnoreHive() {
-	for i, field := range f.fields {
-		if field.legacy != nil && field.legacy.byHive {
-			f.fields[i].legacy = nil
+	for _, leaf := range f.leaves {
+		if leaf.legacy != nil && leaf.legacy.byHive {
+			leaf.legacy = nil
 		}
 	}
 }

@@ -2,7 +2,7 @@ package decode
 
 import (
 	"encoding/binary"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -12,35 +12,25 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
-// checkReadableAs reports whether f can stand for a column of the type to.
-func (f *field) checkReadableAs(to types.Type) error {
-	if f.err != nil {
-		return f.err
-	}
-	from := f.Type
-	switch {
-	case from.Equal(to), from.IsTimestamp() && to.IsTimestamp():
-	case isBytes(from) && isBytes(to): // Impala and old Hive do not mark text
-	case from.IsInteger() && to.IsInteger() && (from.Kind < to.Kind || f.logical == 0 && from.Kind == types.Int): // nor small integers
-	case from.IsInteger() && to.Kind == types.Decimal:
-	case from.IsNumeric() && from.Kind != types.Decimal && from.Kind != types.BigInt && to.Kind == types.Double:
-	case from.Kind == types.Decimal && to.Kind == types.Decimal && to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale:
-	default:
-		return fmt.Errorf("column %s is stored as %s, which cannot be read as %s", f.Name, from, to)
-	}
-	return nil
-}
-
-func isBytes(t types.Type) bool { return t.IsText() || t.Kind == types.Binary }
-
 // toArray turns physical values, which it takes over, into an array of the type want.
-func (f *field) toArray(v *values, want arrow.DataType) (arrow.Array, error) {
-	arr, err := f.toType(v, want)
+func (f *field) toArray(v *values, want arrow.DataType, opts columnar.Options) (arrow.Array, error) {
+	stored := f.storedAs(want)
+	if err := f.reshape(v, stored, opts); err != nil {
+		return nil, err
+	}
+	raw := v.wrap(stored)
+	arr, err := f.Convert(raw, want, opts)
+	if arr != raw {
+		raw.Release()
+	}
+	if err == nil && f.Stored.ID() == arrow.BINARY && want.ID() == arrow.STRING {
+		err = column.Validate(arr)
+	}
 	if err == nil && f.legacy != nil {
 		err = f.legacy.correct(arr)
 	}
@@ -50,39 +40,26 @@ func (f *field) toArray(v *values, want arrow.DataType) (arrow.Array, error) {
 	return arr, nil
 }
 
-func (f *field) toType(v *values, want arrow.DataType) (arrow.Array, error) {
-	// Text and bytes, and the two kinds of timestamp, differ in name only.
-	stored := f.stored
-	if timestamp, ok := stored.(*arrow.TimestampType); ok {
-		stored = &arrow.TimestampType{Unit: timestamp.Unit, TimeZone: want.(*arrow.TimestampType).TimeZone}
-	} else if isBytes(f.Type) {
-		stored = want
-	}
-	if err := f.reshape(v); err != nil {
-		return nil, err
-	}
-	arr := v.wrap(stored)
-	if f.Type.Kind == types.Binary && want.ID() == arrow.STRING {
-		if err := column.Validate(arr); err != nil {
-			return nil, err
+// storedAs returns the stored type, or one nearer to want that differs from it in name only.
+func (f *field) storedAs(want arrow.DataType) arrow.DataType {
+	switch stored := f.Stored.(type) {
+	case *arrow.TimestampType:
+		return &arrow.TimestampType{Unit: stored.Unit, TimeZone: want.(*arrow.TimestampType).TimeZone}
+	case *arrow.StringType, *arrow.BinaryType:
+		return want
+	case *arrow.DurationType:
+		if !arrow.IsBaseBinary(want.ID()) {
+			return arrow.PrimitiveTypes.Int64
 		}
 	}
-	if arrow.TypeEqual(stored, want) {
-		return arr, nil
-	}
-	// The result may be arr itself, so arr is left to the garbage collector.
-	canonical, err := column.Normalize(arr)
-	if err != nil {
-		return nil, err
-	}
-	return cast.Lossless(canonical, column.TypeOf(arrow.Field{Type: want}))
+	return f.Stored
 }
 
-// reshape gives physical values the layout that Arrow has for the stored type.
-func (f *field) reshape(v *values) error {
-	switch f.stored.ID() {
+// reshape gives physical values the layout that Arrow has for their type.
+func (f *field) reshape(v *values, stored arrow.DataType, opts columnar.Options) error {
+	switch stored.ID() {
 	case arrow.BOOL:
-		packBooleans(v)
+		v.replace(packBits(allocate((v.count+7)/8), v.data))
 	case arrow.INT8:
 		return narrow[int8](v)
 	case arrow.UINT8:
@@ -93,9 +70,11 @@ func (f *field) reshape(v *values) error {
 		return narrow[uint16](v)
 	case arrow.DECIMAL128:
 		return toDecimals(v, f.physical)
+	case arrow.DECIMAL256:
+		return toWideDecimals(v)
 	case arrow.TIMESTAMP:
 		if f.physical == format.Int96 {
-			return fromInt96(v)
+			return fromInt96(v, opts)
 		}
 	case arrow.STRING, arrow.BINARY:
 		if v.width > 0 {
@@ -132,15 +111,15 @@ func (v *values) wrap(dt arrow.DataType) arrow.Array {
 	return array.MakeFromData(data)
 }
 
-func packBooleans(v *values) {
-	packed := allocate((v.count + 7) / 8)
-	clear(v.data[v.count : 8*len(packed)])
-	for i := range packed {
+// packBits fills a bitmap with the low bit of each of some bytes, which have padding, and returns it.
+func packBits(bitmap, flags []byte) []byte {
+	clear(flags[len(flags) : 8*len(bitmap)])
+	for i := range bitmap {
 		// The product gathers the low bit of each byte in the top byte.
-		word := binary.LittleEndian.Uint64(v.data[8*i:8*i+8]) & 0x0101010101010101
-		packed[i] = byte(word * 0x0102040810204080 >> 56)
+		word := binary.LittleEndian.Uint64(flags[8*i:8*i+8]) & 0x0101010101010101
+		bitmap[i] = byte(word * 0x0102040810204080 >> 56)
 	}
-	v.replace(packed)
+	return bitmap
 }
 
 func narrow[T int8 | uint8 | int16 | uint16](v *values) error {
@@ -177,14 +156,41 @@ func toDecimals(v *values, physical format.Type) error {
 	return nil
 }
 
-// bigEndianDecimal reads a two's complement number from a slice that has padding.
-func bigEndianDecimal(b []byte) (decimal128.Num, bool) {
-	for ; len(b) > 16; b = b[1:] {
-		if b[0] != byte(int8(b[1])>>7) {
-			return decimal128.Num{}, false
+func toWideDecimals(v *values) error {
+	out := allocateAs[[32]byte](v.count)
+	for i := range out {
+		b, fits := shorten(v.at(i), len(out[i]))
+		if !fits {
+			if !v.isValid(i) {
+				continue
+			}
+			err := corruptf("a decimal is empty or has more than %d digits", columnar.MaxWidePrecision)
+			return &column.RowError{Row: i, Err: err}
+		}
+		slices.Reverse(out[i][:copy(out[i][:], b)])
+		fill(out[i][len(b):], signOf(b))
+	}
+	v.replace(bytesOf(out))
+	return nil
+}
+
+// signOf returns the byte with which a big-endian two's complement number is extended.
+func signOf(b []byte) byte { return byte(int8(b[0]) >> 7) }
+
+// shorten cuts such a number to at most size bytes, unless it is empty or that would change it.
+func shorten(b []byte, size int) (_ []byte, fits bool) {
+	for ; len(b) > size; b = b[1:] {
+		if b[0] != signOf(b[1:]) {
+			return nil, false
 		}
 	}
-	if len(b) == 0 {
+	return b, len(b) > 0
+}
+
+// bigEndianDecimal reads a two's complement number from a slice that has padding.
+func bigEndianDecimal(b []byte) (decimal128.Num, bool) {
+	b, fits := shorten(b, 16)
+	if !fits {
 		return decimal128.Num{}, false
 	}
 	head := int64(binary.BigEndian.Uint64(b[:8]))
@@ -195,14 +201,14 @@ func bigEndianDecimal(b []byte) (decimal128.Num, bool) {
 }
 
 // fromInt96 reads nanoseconds of the day and a Julian day. The arithmetic wraps as Spark's does on writing.
-func fromInt96(v *values) error {
+func fromInt96(v *values, opts columnar.Options) error {
 	const julianEpoch = 2_440_588
 	out := allocateAs[int64](v.count)
 	for i := range out {
 		nanos, day := int64(binary.LittleEndian.Uint64(v.at(i))), int32(binary.LittleEndian.Uint32(v.at(i)[8:]))
-		out[i] = (int64(day)-julianEpoch)*types.MicrosPerDay + nanos/1000
-		if nanos%1000 != 0 && v.isValid(i) {
-			moment := time.UnixMicro(out[i]).Add(time.Duration(nanos % 1000))
+		out[i] = (int64(day)-julianEpoch)*types.MicrosPerDay + columnar.Micros(nanos)
+		if nanos%1000 != 0 && !opts.CutNanoseconds && v.isValid(i) {
+			moment := time.UnixMicro(out[i]).Add(time.Duration(nanos - 1000*columnar.Micros(nanos)))
 			return &column.RowError{Row: i, Err: column.RefuseNanoseconds(moment)}
 		}
 	}

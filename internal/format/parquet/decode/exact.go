@@ -2,7 +2,6 @@ package decode
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
-	"github.com/skeplake/skep/internal/format/arrowipc"
 )
 
 // nanosEnd is 2262-04-11, where the nanoseconds end in which Arrow's readers hold an INT96.
@@ -25,21 +23,17 @@ var errInexact = errors.New("a value is not stored exactly")
 // Exact reports whether the file stores the columns of want so that a reader needs no conversion
 // to get the right values. Where that depends on the values, it reads them.
 func (f *File) Exact(ctx context.Context, want *arrow.Schema) (bool, error) {
-	fields, err := f.match(want)
+	p, err := f.match(want)
 	if err != nil {
 		return false, err
 	}
-	message, _ := base64.StdEncoding.AppendDecode(nil, f.arrowSchema) // a damaged one declares nothing
-	declared := arrowipc.DeclaredTypes(ctx, message)
+	columns, _ := column.FieldsOf(want.Fields()) // match has read them
 	var doubted []types.Field
-	for i, field := range fields {
-		wanted, _ := column.FieldOf(want.Field(i)) // match has read it
-		t := wanted.Type
-		switch {
-		case field == nil && f.lacks(wanted.StoredName()):
-		case field == nil, !field.hasType(t), field.recastBy(declared): // the first is stored with the null type
+	for i, wanted := range columns {
+		switch f.judge(p.columns[i], wanted, f.fields) {
+		case inexact:
 			return false, nil
-		case field.legacy != nil, field.physical == format.Int96, t.Kind == types.Varchar, t.Kind == types.Char, f.mayTroubleSpark(field, t):
+		case dependsOnValues:
 			doubted = append(doubted, wanted)
 		}
 	}
@@ -47,6 +41,37 @@ func (f *File) Exact(ctx context.Context, want *arrow.Schema) (bool, error) {
 		return true, nil
 	}
 	return f.exactValues(ctx, column.ArrowSchema(doubted))
+}
+
+// exactness is what a schema tells of [File.Exact], from the best to the worst.
+type exactness int
+
+const (
+	exact exactness = iota
+	dependsOnValues
+	inexact
+)
+
+// judge looks at one wanted field, which was looked for among some stored ones.
+func (f *File) judge(n *node, wanted types.Field, among []*field) (worst exactness) {
+	stored, t := n.field, wanted.Type
+	switch {
+	case stored == nil && lacks(among, wanted.StoredName()):
+		return exact
+	case stored == nil, stored.unusual, stored.isRecast, n.witness != nil: // the first is stored with the null type
+		return inexact
+	case stored.parts != nil:
+		for i, part := range n.parts {
+			worst = max(worst, f.judge(part, t.Fields[i], stored.parts))
+		}
+		return worst
+	case !stored.hasType(t):
+		return inexact
+	case stored.legacy != nil, stored.physical == format.Int96, t.Kind == types.Varchar, t.Kind == types.Char,
+		f.mayTroubleSpark(stored, t):
+		return dependsOnValues
+	}
+	return exact
 }
 
 // mayTroubleSpark reports a column that may have old dates or times in a file that names no calendar. Spark 3 refuses those.
@@ -63,8 +88,8 @@ func (f *File) mayTroubleSpark(field *field, t types.Type) bool {
 	})
 }
 
-func (f *File) lacks(name string) bool {
-	return !slices.ContainsFunc(f.fields, func(field field) bool { return strings.EqualFold(field.Name, name) })
+func lacks(fields []*field, name string) bool {
+	return !slices.ContainsFunc(fields, func(field *field) bool { return strings.EqualFold(field.Name, name) })
 }
 
 // hasType reports whether every reader takes the column for one of type t.
@@ -77,14 +102,7 @@ func (f *field) hasType(t types.Type) bool {
 	case t.Kind == types.Binary:
 		return f.physical == format.ByteArray && f.logical == 0
 	}
-	return arrow.TypeEqual(f.stored, column.ArrowType(t))
-}
-
-// recastBy reports whether Arrow's readers, which heed the types that their writer declared,
-// take the column for another kind of value: a duration for a BIGINT, or a time for a DATE.
-func (f *field) recastBy(declared map[string]arrow.DataType) bool {
-	dt, ok := declared[f.Name]
-	return ok && (dt == nil || dt.ID() == arrow.DATE64)
+	return arrow.TypeEqual(f.Stored, column.ArrowType(t))
 }
 
 func (f *File) exactValues(ctx context.Context, columns *arrow.Schema) (bool, error) {
@@ -110,6 +128,13 @@ func (f *File) exactValues(ctx context.Context, columns *arrow.Schema) (bool, er
 // readAlike reports whether arr has no time that readers disagree on, and no text that is too long for t or padded.
 func readAlike(arr arrow.Array, t types.Type) bool {
 	switch {
+	case t.IsNested():
+		for i, child := range column.Unpack(arr).Children {
+			if !readAlike(child, t.Fields[i].Type) {
+				return false
+			}
+		}
+		return true
 	case t.Kind == types.Date:
 		return allValues(arr, func(day int32) bool { return day >= gregorianStart })
 	case t.IsTimestamp():

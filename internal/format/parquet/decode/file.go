@@ -1,4 +1,4 @@
-// Package decode reads the flat columns of Parquet files as Arrow batches.
+// Package decode reads Parquet files as Arrow batches.
 //
 // It trusts no size that a file declares: a damaged file gives an error that
 // matches [ErrCorrupt], never a panic or an allocation out of proportion.
@@ -14,21 +14,22 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
 // ErrCorrupt marks a file that is cut short, damaged or not Parquet at all.
-var ErrCorrupt = errors.New("corrupt Parquet file")
+const ErrCorrupt = columnar.Corruption("corrupt Parquet file")
 
-var errEncrypted = errors.New("encrypted Parquet files are not supported")
+var (
+	corruptf     = ErrCorrupt.Errorf
+	errEncrypted = errors.New("encrypted Parquet files are not supported")
+)
 
-func corruptf(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
-}
-
-// File is a Parquet file whose footer has been read. It is safe for concurrent use.
+// File is a Parquet file whose footer has been read. It is a [columnar.File], and safe for concurrent use.
 type File struct {
 	footer
-	fields []field
+	fields []*field // the top-level columns
+	leaves []*field // but for those that lie below a field which cannot be read
 	source source
 }
 
@@ -52,14 +53,12 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 }
 
 // index finds the columns, and checks that the footer agrees with itself.
-func (f *File) index() (err error) {
-	var leaves int
-	if f.fields, leaves, err = topLevel(f.elements); err != nil {
+func (f *File) index() error {
+	leaves, err := link(f.elements)
+	if err != nil {
 		return err
 	}
-	for i := range f.fields {
-		f.fields[i].legacy = legacyOf(&f.fields[i], f.calendarKeys)
-	}
+	f.findFields()
 	var rows int64
 	for i, group := range f.groups {
 		if group.rows == 0 && len(group.chunks) == 0 {
@@ -88,12 +87,10 @@ func (f *File) checkGroup(group rowGroup) error {
 			return errors.New("a column lies outside the file")
 		}
 	}
-	for _, field := range f.fields {
-		if !field.isFlat() {
-			continue
-		}
-		if c := group.chunks[field.leaf]; c.values != group.rows || c.physical != field.physical {
-			return fmt.Errorf("column %s has the wrong type or number of values", field.Name)
+	for _, leaf := range f.leaves {
+		c := group.chunks[leaf.leaf]
+		if c.physical != leaf.physical || c.values < group.rows || c.values > group.rows && leaf.lists == 0 {
+			return fmt.Errorf("column %s has the wrong type or number of values", leaf.column().Name)
 		}
 	}
 	return nil
@@ -115,13 +112,18 @@ func (f *File) HasDeltaEncodings() bool {
 // Schema returns the file's columns with canonical types and their field ids, all nullable.
 // Its error names the first column that has no such type.
 func (f *File) Schema() (*arrow.Schema, error) {
-	fields := make([]arrow.Field, len(f.fields))
-	for i, field := range f.fields {
-		if field.err != nil {
-			return nil, field.err
-		}
-		fields[i] = column.ArrowField(field.Field)
-		fields[i].Nullable = true
+	columns, err := columnar.Select(f.Columns(), columnar.All(f))
+	if err != nil {
+		return nil, err
 	}
-	return arrow.NewSchema(fields, nil), nil
+	return column.ArrowSchema(columns), nil
+}
+
+// Columns implements [columnar.File].
+func (f *File) Columns() []*columnar.Field {
+	columns := make([]*columnar.Field, len(f.fields))
+	for i, field := range f.fields {
+		columns[i] = &field.Field
+	}
+	return columns
 }

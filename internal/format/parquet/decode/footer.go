@@ -41,6 +41,10 @@ type element struct {
 	unsigned         bool
 	unit             int // the member of the TimeUnit union
 	utc              bool
+
+	// These are set by [link].
+	below  []*element
+	leaves int
 }
 
 type rowGroup struct {
@@ -156,7 +160,7 @@ func (e *element) parseParameter(t *thrift, id int) {
 		e.precision = t.int()
 	case [2]int{logicalTimestamp, 1}:
 		e.utc = t.bool()
-	case [2]int{logicalTimestamp, 2}:
+	case [2]int{logicalTimestamp, 2}, [2]int{logicalTime, 2}:
 		e.unit = unionMember(t)
 	case [2]int{logicalInteger, 1}:
 		e.bits = t.int()

@@ -43,10 +43,11 @@ func (c *chunk) decodedSize() int64 { return min(max(c.uncompressed, c.size, 1),
 
 // groupReader joins the columns of one row group into batches.
 type groupReader struct {
-	schema  *arrow.Schema
-	columns []*cursor // in the schema's order; nil for one that is all NULL
-	cursors []*cursor // largest first, so that it is not left for last
+	plan    *plan
+	leaves  []*cursor // for each of the plan's
+	cursors []*cursor // the same, largest first, so that it is not left for last
 	limits  limits
+	nextRow int64 // in the file
 
 	stored, decoded int64 // the bytes of its pages, in the file and decompressed
 	batchRows       int64
@@ -57,29 +58,30 @@ type groupReader struct {
 	spill spillFile
 }
 
-func (f *File) newGroupReader(index int, want *arrow.Schema, fields []*field, limits limits) *groupReader {
-	g := &groupReader{schema: want, columns: make([]*cursor, len(fields)), limits: limits, workers: 1}
+func (f *File) newGroupReader(index int, p *plan, limits limits) *groupReader {
 	group := &f.groups[index]
-	var fixedBytes, textBytes int64 // of a row
-	for i, field := range fields {
-		dt := want.Field(i).Type
-		fixedBytes += int64(max(column.Width(dt), 4))
-		if field == nil {
-			continue
+	g := &groupReader{plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, nextRow: group.firstRow}
+	var fixedBytes, textBytes int64 // of a row; nested values count as text
+	for _, c := range p.columns {
+		fixedBytes += int64(max(column.Width(c.want), 4))
+	}
+	for i, leaf := range p.leaves {
+		chunk := &group.chunks[leaf.field.leaf]
+		c := newCursor(leaf, newPageReader(&f.source, chunk), group, limits)
+		c.options = p.options
+		switch {
+		case c.isNested():
+			textBytes += int64(c.rowSize())
+		case c.width > 16:
+			fixedBytes += int64(c.width)
+		case arrow.IsBaseBinary(leaf.want.ID()):
+			textBytes += int64(max(c.textPerRow, c.width))
 		}
-		chunk := &group.chunks[field.leaf]
-		c := &cursor{field: field, want: dt, pages: newPageReader(&f.source, chunk), firstRow: group.firstRow}
-		c.textPerRow = int(min(chunk.decodedSize()/group.rows, limits.batch)) + 1
-		if field.width() > 16 {
-			fixedBytes += int64(field.width())
-		} else if isBytes(field.Type) {
-			textBytes += int64(max(c.textPerRow, field.width()))
-		}
-		g.columns[i] = c
-		g.cursors = append(g.cursors, c)
+		g.leaves[i] = c
 		g.stored += chunk.size
 		g.decoded += chunk.decodedSize()
 	}
+	g.cursors = slices.Clone(g.leaves)
 	g.batchRows = min(group.rows, batchRows, limits.batch/(fixedBytes+textBytes+1)+1)
 	g.batchSize = g.batchRows * fixedBytes
 	if max(g.decoded, min(group.rows, batchRows)*(fixedBytes+textBytes)) > parallelBytes {
@@ -98,9 +100,9 @@ func (g *groupReader) shareOut(manyBatches bool) {
 		chunk := c.pages.chunk
 		c.pages.onePage = g.limits.onePage
 		c.pages.readSize = max(smallestRead, int64(float64(g.limits.readAhead)*float64(chunk.size)/float64(g.stored+1)))
-		c.textBudget = max(2*int(g.limits.batch)/len(g.cursors), 2*c.textPerRow*int(g.batchRows))
-		if c.field.width() == 0 {
-			g.batchSize += int64(c.textBudget)
+		c.budget = max(2*int(g.limits.batch)/len(g.cursors), 2*c.rowSize()*int(g.batchRows))
+		if c.width == 0 || c.isNested() {
+			g.batchSize += int64(c.budget)
 		}
 		// A column that is more than one core's share has other cores decompress for it.
 		if manyBatches && g.workers > 1 {
@@ -152,7 +154,7 @@ func (g *groupReader) fill(ctx context.Context, rows int) error {
 	errs := make([]error, len(g.cursors))
 	work := func() {
 		for i := next.Add(1) - 1; i < int64(len(errs)); i = next.Add(1) - 1 {
-			if c := g.cursors[i]; c.pending == nil {
+			if c := g.cursors[i]; c.ready == 0 {
 				errs[i] = g.fillColumn(ctx, c, rows)
 			}
 		}
@@ -199,23 +201,32 @@ func (g *groupReader) recount(c *cursor) int64 {
 }
 
 // take makes a batch of the rows that every column has ready, at most rows.
-func (g *groupReader) take(rows int) arrow.Record {
+func (g *groupReader) take(rows int) (arrow.Record, error) {
 	for _, c := range g.cursors {
-		rows = min(rows, c.pending.Len()-c.consumed)
+		rows = min(rows, c.ready)
 	}
-	arrays := make([]arrow.Array, len(g.columns))
-	for i, c := range g.columns {
-		if c == nil {
-			arrays[i] = column.Nulls(g.schema.Field(i).Type, rows)
-		} else {
-			arrays[i] = c.take(rows)
+	arrays := make([]arrow.Array, len(g.plan.columns))
+	defer releaseAll(arrays)
+	for i, c := range g.plan.columns {
+		if c.field == nil {
+			arrays[i] = column.Nulls(c.want, rows)
+			continue
+		}
+		var err error
+		if arrays[i], _, err = g.assemble(c, rows); err != nil {
+			return nil, explain(err, c.field, g.nextRow)
 		}
 	}
-	rec := array.NewRecord(g.schema, arrays, int64(rows))
+	g.nextRow += int64(rows)
+	return array.NewRecord(g.plan.schema, arrays, int64(rows)), nil
+}
+
+func releaseAll(arrays []arrow.Array) {
 	for _, arr := range arrays {
-		arr.Release()
+		if arr != nil {
+			arr.Release()
+		}
 	}
-	return rec
 }
 
 func (g *groupReader) close() {

@@ -84,20 +84,20 @@ func (b *storedBody) Read(buf []byte) (int, error) {
 }
 
 // loadLevels reads the levels of a large page, which come before its values, into its body.
-func (p *page) loadLevels(repetition format.FieldRepetitionType) error {
-	var size int
-	switch {
-	case p.kind == format.DataPageV2:
-		size = p.repetitionSize + p.definitionSize
-	case repetition == format.Required:
-	case p.levelEncoding == format.RLE:
-		var length [4]byte
-		if _, err := p.file.ReadAt(length[:], 0); err != nil {
-			return valuesShort(err)
+func (p *page) loadLevels(repetitionWidth, definitionWidth int) error {
+	size := p.repetitionSize + p.definitionSize
+	for i, encoding := range [...]format.Encoding{p.repetitionEncoding, p.definitionEncoding} {
+		switch width := [...]int{repetitionWidth, definitionWidth}[i]; {
+		case width == 0 || p.kind == format.DataPageV2:
+		case encoding == format.RLE:
+			var length [4]byte
+			if _, err := p.file.ReadAt(length[:], int64(size)); err != nil {
+				return valuesShort(err)
+			}
+			size += len(length) + int(binary.LittleEndian.Uint32(length[:]))
+		default:
+			size += (p.count*width + 7) / 8
 		}
-		size = len(length) + int(binary.LittleEndian.Uint32(length[:]))
-	default:
-		size = (p.count + 7) / 8
 	}
 	if size > p.uncompressed {
 		return errValuesShort

@@ -2,51 +2,139 @@ package decode
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
-// match returns the file's column for each of want, or nil where it has no values for it.
-// A column is found by its stored name, exactly or else ignoring letter case.
-func (f *File) match(want *arrow.Schema) ([]*field, error) {
+// plan is what to read of a file. It does not change, so row groups can share it.
+type plan struct {
+	schema  *arrow.Schema
+	columns []*node
+	leaves  []*node // those whose chunks are read
+	options columnar.Options
+}
+
+// node is a wanted field, with the stored one that feeds it.
+type node struct {
+	field *field         // nil if the file has no values for it
+	want  arrow.DataType // nil if only its levels are wanted
+	parts []*node        // for each part of want
+	// witness is read for its levels if none of parts is stored, since only a leaf tells where its parents are NULL.
+	witness *node
+	leaf    int // its index in [plan.leaves], if it is a leaf
+}
+
+// match finds the columns of want in the file.
+func (f *File) match(want *arrow.Schema) (*plan, error) {
 	columns, err := column.FieldsOf(want.Fields())
 	if err != nil {
 		return nil, err
 	}
-	matched := make([]*field, len(columns))
-	var byName map[string][]*field
-	for i, wanted := range columns {
-		name := wanted.StoredName()
-		var found *field
-		if i < len(f.fields) && f.fields[i].Name == name {
-			found = &f.fields[i]
-		} else {
-			if byName == nil {
-				byName = f.fieldsByLowerName()
-			}
-			if found, err = choose(byName[strings.ToLower(name)], name); err != nil {
-				return nil, err
-			}
-		}
-		if found == nil || found.stored == arrow.Null {
-			continue
-		}
-		if err := found.checkReadableAs(wanted.Type); err != nil {
-			return nil, err
-		}
-		matched[i] = found
+	stored, err := findByName(f.fields, columns)
+	if err != nil {
+		return nil, err
 	}
-	return matched, nil
+	return newPlan(want, columns, stored)
 }
 
-func (f *File) fieldsByLowerName() map[string][]*field {
-	byName := make(map[string][]*field, len(f.fields))
-	for i := range f.fields {
-		name := strings.ToLower(f.fields[i].Name)
-		byName[name] = append(byName[name], &f.fields[i])
+// newPlan reads each column of a schema from one of stored, which is nil for those that the file lacks.
+func newPlan(schema *arrow.Schema, columns []types.Field, stored []*field) (_ *plan, err error) {
+	p := &plan{schema: schema, columns: make([]*node, len(columns))}
+	for i, wanted := range columns {
+		if p.columns[i], err = p.add(stored[i], wanted.Type, schema.Field(i).Type); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *plan) add(stored *field, t types.Type, dt arrow.DataType) (n *node, err error) {
+	if stored == nil || stored.Stored == arrow.Null {
+		return &node{want: dt}, nil
+	}
+	if err := stored.checkReadableAs(t); err != nil {
+		return nil, err
+	}
+	n = &node{field: stored, want: dt}
+	if stored.parts == nil {
+		return p.addLeaf(n), nil
+	}
+	parts := stored.parts
+	if t.Kind == types.Struct {
+		if parts, err = findByName(parts, t.Fields); err != nil {
+			return nil, stored.fault(err)
+		}
+	}
+	leaves := len(p.leaves)
+	n.parts = make([]*node, len(parts))
+	for i, part := range column.ChildFields(dt) {
+		if n.parts[i], err = p.add(parts[i], t.Fields[i].Type, part.Type); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.leaves) == leaves {
+		n.witness, err = p.addWitness(stored)
+	}
+	return n, err
+}
+
+func (p *plan) addLeaf(n *node) *node {
+	n.leaf = len(p.leaves)
+	p.leaves = append(p.leaves, n)
+	return n
+}
+
+// addWitness returns a node that gives the levels of one part of parent. It prefers a leaf, of whatever type.
+func (p *plan) addWitness(parent *field) (n *node, err error) {
+	if i := slices.IndexFunc(parent.parts, func(part *field) bool { return part.parts == nil && !part.isGroup() }); i >= 0 {
+		return p.addLeaf(&node{field: parent.parts[i]}), nil
+	}
+	i := slices.IndexFunc(parent.parts, func(part *field) bool { return part.parts != nil })
+	if i < 0 {
+		return nil, parent.parts[0].fault(parent.parts[0].Err)
+	}
+	n = &node{field: parent.parts[i]}
+	n.witness, err = p.addWitness(n.field)
+	return n, err
+}
+
+// fault names the field in an error.
+func (f *field) fault(err error) error {
+	return fmt.Errorf("column %s: %w", f.column().Name, f.inColumn(err))
+}
+
+// findByName returns the stored field for each wanted one, or nil. It goes by the stored name,
+// exactly or else ignoring letter case.
+func findByName(stored []*field, wanted []types.Field) (found []*field, err error) {
+	found = make([]*field, len(wanted))
+	var byName map[string][]*field
+	for i := range wanted {
+		name := wanted[i].StoredName()
+		if i < len(stored) && stored[i].Name == name {
+			found[i] = stored[i]
+			continue
+		}
+		if byName == nil {
+			byName = byLowerName(stored)
+		}
+		if found[i], err = choose(byName[strings.ToLower(name)], name); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func byLowerName(fields []*field) map[string][]*field {
+	byName := make(map[string][]*field, len(fields))
+	for _, f := range fields {
+		name := strings.ToLower(f.Name)
+		byName[name] = append(byName[name], f)
 	}
 	return byName
 }
@@ -63,3 +151,49 @@ func choose(candidates []*field, name string) (chosen *field, err error) {
 	}
 	return chosen, nil
 }
+
+// checkReadableAs reports whether f can stand for a field of the type to. It does not look at their parts.
+func (f *field) checkReadableAs(to types.Type) error {
+	if f.Err != nil {
+		return f.fault(f.Err)
+	}
+	from := f.Type
+	if f.parts != nil {
+		if f.Nesting == to.Kind {
+			return nil
+		}
+		from, _ = f.TypeFor(types.Type{}) // only for the message
+	} else if f.Stored.ID() == arrow.DURATION && to.IsNumeric() {
+		from = types.Of(types.BigInt) // as engines without Arrow see it
+	} else if adapted, err := f.TypeFor(to); err == nil {
+		from = adapted
+	}
+	switch {
+	case f.parts == nil && f.widens(from, to):
+		return nil
+	case f.parent == nil:
+		return fmt.Errorf("column %s is stored as %s, which cannot be read as %s", f.Name, from, to)
+	default:
+		return f.fault(fmt.Errorf("it is stored as %s, which cannot be read as %s", from, to))
+	}
+}
+
+// widens reports whether values that f stores as from are values of the type to.
+func (f *field) widens(from, to types.Type) bool {
+	switch {
+	case from.Equal(to), from.IsTimestamp() && to.IsTimestamp():
+		return true
+	case isBytes(from) && isBytes(to): // Impala and old Hive do not mark text
+		return true
+	case from.IsInteger() && to.IsInteger(): // nor small integers
+		return from.Kind < to.Kind || f.logical == 0 && from.Kind == types.Int
+	case from.Kind == types.Decimal:
+		return to.Kind == types.Decimal && to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
+	case to.Kind == types.Double:
+		return from.IsNumeric() && from.Kind != types.BigInt
+	default:
+		return from.IsInteger() && to.Kind == types.Decimal
+	}
+}
+
+func isBytes(t types.Type) bool { return t.IsText() || t.Kind == types.Binary }

@@ -18,11 +18,12 @@ const (
 
 // page is one page of a column chunk.
 type page struct {
-	kind                    format.PageType
-	size, uncompressed      int
-	checksum                int64
-	count                   int // of values, NULLs included
-	encoding, levelEncoding format.Encoding
+	kind                                   format.PageType
+	size, uncompressed                     int
+	checksum                               int64
+	count                                  int // of values, NULLs included
+	encoding                               format.Encoding
+	repetitionEncoding, definitionEncoding format.Encoding // of a version 1 page
 	// A version 2 page starts with its levels, which are never compressed.
 	repetitionSize, definitionSize int
 	storedRaw                      bool
@@ -66,7 +67,9 @@ func (p *page) parseDetail(t *thrift, header, id int) {
 	case [2]int{5, 2}, [2]int{7, 2}, [2]int{8, 4}:
 		p.encoding = format.Encoding(t.int())
 	case [2]int{5, 3}:
-		p.levelEncoding = format.Encoding(t.int())
+		p.definitionEncoding = format.Encoding(t.int())
+	case [2]int{5, 4}:
+		p.repetitionEncoding = format.Encoding(t.int())
 	case [2]int{8, 5}:
 		p.definitionSize = t.int()
 	case [2]int{8, 6}:
@@ -80,7 +83,7 @@ func (p *page) holdsRows() bool { return p.kind == format.DataPage || p.kind == 
 
 // open checks the page's checksum and decompresses its body.
 func (p *page) open(codec format.CompressionCodec) (err error) {
-	defer recoverTo(&err)
+	defer ErrCorrupt.Recover(&err)
 	if p.file != nil { // it was opened as it was read
 		return nil
 	}
@@ -267,15 +270,4 @@ func (r *pageReader) close() {
 	}
 	r.window.release()
 	r.window, r.queue = window{}, nil
-}
-
-// recoverTo turns a panic into an error. It backs up the explicit checks, and covers the codecs.
-func recoverTo(err *error) {
-	switch cause := recover().(type) {
-	case nil:
-	case error:
-		*err = corruptf("%w", cause)
-	default:
-		*err = corruptf("%v", cause)
-	}
 }

@@ -22,7 +22,11 @@ const toArrow = `
 import pathlib, sys
 import pyarrow as pa, pyarrow.parquet as pq
 for path in pathlib.Path(sys.argv[1]).glob("*.parquet"):
-    table = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
+    stored = pq.ParquetFile(path, coerce_int96_timestamp_unit="us")
+    table = stored.read()
+    for i, leaf in enumerate(stored.schema):
+        if leaf.physical_type == "INT96":  # an instant, though pyarrow gives it no zone
+            table = table.set_column(i, leaf.name, table[i].cast(pa.timestamp("us", "UTC")))
     with pa.ipc.new_stream(f"{sys.argv[2]}/{path.name}.arrows", table.schema) as out:
         out.write_table(table)
 `

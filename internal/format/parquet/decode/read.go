@@ -8,19 +8,48 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
 // Read streams the whole file, in order and on all cores. See [File.ReadGroup] for want.
 func (f *File) Read(ctx context.Context, want *arrow.Schema) array.RecordReader {
+	p, err := f.match(want)
+	if err != nil {
+		return column.NewReader(want, func() (arrow.Record, error) { return nil, err }, nil)
+	}
+	return f.stream(ctx, p)
+}
+
+// ReadColumns implements [columnar.File].
+func (f *File) ReadColumns(
+	ctx context.Context, wanted []columnar.Wanted, opts columnar.Options,
+) (array.RecordReader, error) {
+	columns, err := columnar.Select(f.Columns(), wanted)
+	if err != nil {
+		return nil, err
+	}
+	stored := make([]*field, len(wanted))
+	for i, w := range wanted {
+		stored[i] = f.fields[w.Index]
+	}
+	p, err := newPlan(column.ArrowSchema(columns), columns, stored)
+	if err != nil {
+		return nil, err
+	}
+	p.options = opts
+	return f.stream(ctx, p), nil
+}
+
+func (f *File) stream(ctx context.Context, p *plan) array.RecordReader {
 	next := 0
-	return column.Ordered(ctx, want, column.OrderedOptions{}, func(context.Context) (column.Task, error) {
+	return column.Ordered(ctx, p.schema, column.OrderedOptions{}, func(context.Context) (column.Task, error) {
 		if next == len(f.groups) {
 			return nil, io.EOF
 		}
 		group := next
 		next++
 		return func(ctx context.Context, emit func(arrow.Record) error) error {
-			return f.ReadGroup(ctx, group, want, emit)
+			return f.readGroup(ctx, group, p, emit)
 		}, nil
 	})
 }
@@ -29,15 +58,22 @@ func (f *File) Read(ctx context.Context, want *arrow.Schema) array.RecordReader 
 // group is decoded on all cores. Its batches and pages keep to a part of the budget of ctx,
 // which a task of [column.Ordered] reserves; pages that do not fit wait in temporary files.
 //
-// Batches have the canonical schema want. Its columns are found by name, exactly
-// or else ignoring case, and one that the file lacks is NULL. A narrower stored
-// type is widened; any other difference is an error.
+// Batches have the canonical schema want. Its columns, and the fields of its structs, are found by name,
+// exactly or else ignoring case. One that the file lacks is NULL, and those that want lacks are not read.
+// A narrower stored type is widened; any other difference is an error.
 func (f *File) ReadGroup(ctx context.Context, group int, want *arrow.Schema, emit func(arrow.Record) error) error {
-	fields, err := f.match(want)
-	if err != nil || f.groups[group].rows == 0 {
+	p, err := f.match(want)
+	if err != nil {
 		return err
 	}
-	g := f.newGroupReader(group, want, fields, limitsOf(ctx, len(fields)))
+	return f.readGroup(ctx, group, p, emit)
+}
+
+func (f *File) readGroup(ctx context.Context, group int, p *plan, emit func(arrow.Record) error) error {
+	if f.groups[group].rows == 0 {
+		return nil
+	}
+	g := f.newGroupReader(group, p, limitsOf(ctx, max(len(p.columns), len(p.leaves))))
 	defer g.close()
 	column.Reserve(ctx, g.batchSize+min(g.stored+g.decoded, g.limits.pages))
 	if ctx.Err() != nil {
@@ -58,7 +94,10 @@ func (f *File) ReadGroup(ctx context.Context, group int, want *arrow.Schema, emi
 				return err
 			}
 			column.Reserve(ctx, g.batchSize+g.held.Load())
-			rec := g.take(rows)
+			rec, err := g.take(rows)
+			if err != nil {
+				return err
+			}
 			rows -= int(rec.NumRows())
 			if err := emit(rec); err != nil {
 				return err

@@ -115,7 +115,7 @@ func TestColumnsAreMatchedToTheWantedSchema(t *testing.T) {
 		"small string":        "column Small is stored as int, which cannot be read as string",
 		"price decimal(5,1)":  "column Price is stored as decimal(5,2), which cannot be read as decimal(5,1)",
 		"junk string":         `row 1, column Junk: "\xff" is not valid UTF-8`,
-		"tags string":         "column Tags: the type ARRAY is not supported",
+		"tags string":         "column Tags is stored as array<string>, which cannot be read as string",
 		"nanos timestamp":     "row 1, column Nanos: 2026-03-01 02:03:04.005000001 has nanoseconds, and tables keep microseconds; round it first",
 	} {
 		columns, err := cells(f.Read(t.Context(), schemaOf(t, wanted)))
@@ -126,9 +126,6 @@ func TestColumnsAreMatchedToTheWantedSchema(t *testing.T) {
 		if got != want {
 			t.Errorf("%s gives %s, want %s", wanted, got, want)
 		}
-	}
-	if _, err := f.Schema(); err == nil || !strings.Contains(err.Error(), "Tags") {
-		t.Errorf("Schema() fails with %v, want the nested column named", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -94,6 +95,52 @@ func (h *hybrid) readBits(bitmap []byte, at, n int) error {
 		at += n
 	}
 	return nil
+}
+
+// readLevels fills dst, which has padding, with values from 0 to highest. The width is at most 8.
+func (h *hybrid) readLevels(dst []byte, highest byte) error {
+	if h.width == 0 {
+		clear(dst)
+		return nil
+	}
+	for rest := dst; len(rest) > 0; {
+		n, err := h.take(len(rest))
+		if err != nil {
+			return err
+		}
+		if h.packed != nil {
+			unpackBytes(rest[:n], h.packed, h.used, h.width)
+			h.used += n
+		} else if h.value > int32(highest) {
+			return errLevels
+		} else {
+			for i, word := 0, uint64(h.value)*0x0101010101010101; i < n; i += 8 {
+				binary.LittleEndian.PutUint64(rest[i:i+8], word)
+			}
+		}
+		rest = rest[n:]
+	}
+	for level := int(highest) + 1; level < 1<<h.width; level++ {
+		if bytes.IndexByte(dst, byte(level)) >= 0 {
+			return errLevels
+		}
+	}
+	return nil
+}
+
+// unpackBytes is unpack for a width of at most 8. It may spoil the padding of dst.
+func unpackBytes(dst, src []byte, skip, width int) {
+	// Eight values lie in one word. Each step moves the upper half of every group of them into its own lane.
+	w := uint(width)
+	fours, twos, ones := uint64(1)<<(4*w)-1, (uint64(1)<<(2*w)-1)*(1<<32+1), (uint64(1)<<w-1)*0x0001000100010001
+	from, shift := skip*width/8, uint(skip*width)&7
+	for i := 0; i < len(dst); i, from = i+8, from+width {
+		x := binary.LittleEndian.Uint64(src[from:from+8]) >> shift
+		x = x&fours | x>>(4*w&63)&fours<<32
+		x = x&twos | x>>(2*w&63)&twos<<16
+		x = x&ones | x>>(w&63)&ones<<8
+		binary.LittleEndian.PutUint64(dst[i:i+8], x)
+	}
 }
 
 // copyBits appends n bits to dst at bit at, and may spoil those after them. Both

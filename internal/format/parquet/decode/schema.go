@@ -1,15 +1,12 @@
 package decode
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
 // Members of the LogicalType union.
@@ -25,6 +22,7 @@ const (
 	logicalInteger   = 10
 	logicalNull      = 11
 	logicalJSON      = 12
+	logicalUUID      = 14
 	logicalFloat16   = 15
 	logicalVariant   = 16
 )
@@ -38,59 +36,7 @@ const (
 
 const maxFixedLength = 64 << 20
 
-// field is a top-level column of the file, and how it is stored.
-type field struct {
-	types.Field
-	*element
-	leaf   int            // the index of its chunk in a row group
-	stored arrow.DataType // what its values mean, before they are made canonical
-	err    error          // why it cannot be read
-	legacy *legacy        // nil unless its dates or times need correcting
-}
-
-// topLevel lists the children of the schema's root, and counts the leaves below it.
-func topLevel(elements []element) (fields []field, leaves int, err error) {
-	errTree := errors.New("its schema is not a tree")
-	rest := elements[1:]
-	fields = make([]field, 0, len(rest))
-	for range elements[0].children {
-		if len(rest) == 0 {
-			return nil, 0, errTree
-		}
-		fields = append(fields, newField(&rest[0], leaves))
-		for open := 1; open > 0; rest = rest[1:] {
-			if len(rest) == 0 {
-				return nil, 0, errTree
-			}
-			if open += rest[0].children - 1; !rest[0].isGroup() {
-				leaves++
-			}
-		}
-	}
-	if len(rest) > 0 {
-		return nil, 0, errTree
-	}
-	return fields, leaves, nil
-}
-
-func newField(e *element, leaf int) field {
-	f := field{element: e, leaf: leaf}
-	f.Field = types.Field{Name: e.name, ID: e.id, Nullable: e.repetition != format.Required}
-	if e.logical == 0 {
-		e.adoptConvertedType()
-	}
-	if f.stored, f.err = e.arrowType(); f.err == nil {
-		f.Type, f.err = column.TypeFor(f.stored)
-	}
-	if f.err != nil {
-		f.err = fmt.Errorf("column %s: %w", e.name, f.err)
-	}
-	return f
-}
-
 func (e *element) isGroup() bool { return e.children > 0 || e.physical == absent }
-
-func (e *element) isFlat() bool { return !e.isGroup() && e.repetition != format.Repeated }
 
 // adoptConvertedType restates an old-style annotation as a logical type.
 func (e *element) adoptConvertedType() {
@@ -105,8 +51,10 @@ func (e *element) adoptConvertedType() {
 		e.logical = logicalDecimal
 	case deprecated.Date:
 		e.logical = logicalDate
-	case deprecated.TimeMillis, deprecated.TimeMicros:
-		e.logical = logicalTime
+	case deprecated.TimeMillis:
+		e.logical, e.unit = logicalTime, unitMillis
+	case deprecated.TimeMicros:
+		e.logical, e.unit = logicalTime, unitMicros
 	case deprecated.TimestampMillis:
 		e.logical, e.unit, e.utc = logicalTimestamp, unitMillis, true
 	case deprecated.TimestampMicros:
@@ -118,34 +66,18 @@ func (e *element) adoptConvertedType() {
 	}
 }
 
+var errType = corruptf("its type is invalid")
+
+// arrowType returns what the values of a leaf mean.
 func (e *element) arrowType() (arrow.DataType, error) {
-	if name := e.unsupportedName(); name != "" {
-		return nil, fmt.Errorf("the type %s is not supported", name)
+	if e.converted == deprecated.Interval {
+		return nil, columnar.Unsupported("INTERVAL")
 	}
 	dt := e.annotatedType()
 	if dt == nil || e.physical == format.FixedLenByteArray && (e.length < 1 || e.length > maxFixedLength) {
-		return nil, corruptf("its type is invalid")
+		return nil, errType
 	}
 	return dt, nil
-}
-
-func (e *element) unsupportedName() string {
-	switch {
-	case e.logical == logicalMap:
-		return "MAP"
-	case e.logical == logicalList, e.repetition == format.Repeated:
-		return "ARRAY"
-	case e.logical == logicalVariant:
-		return "VARIANT"
-	case e.isGroup():
-		return "STRUCT"
-	case e.logical == logicalTime:
-		return "TIME"
-	case e.converted == deprecated.Interval:
-		return "INTERVAL"
-	default:
-		return ""
-	}
 }
 
 // annotatedType returns nil if the annotation does not suit the physical type.
@@ -161,10 +93,21 @@ func (e *element) annotatedType() arrow.DataType {
 	switch e.logical {
 	case logicalString, logicalEnum, logicalJSON:
 		return when(isBytes, arrow.BinaryTypes.String)
+	case logicalUUID:
+		return when(e.isSixteenBytes(), uuidType)
 	case logicalDecimal:
+		if e.precision > types.MaxPrecision {
+			return when(isBytes, &arrow.Decimal256Type{Precision: int32(e.precision), Scale: int32(e.scale)})
+		}
 		return when(isBytes || isInteger, &arrow.Decimal128Type{Precision: int32(e.precision), Scale: int32(e.scale)})
 	case logicalDate:
 		return when(e.physical == format.Int32, arrow.FixedWidthTypes.Date32)
+	case logicalTime:
+		if e.unit == unitMillis {
+			return when(e.physical == format.Int32, arrow.FixedWidthTypes.Time32ms)
+		}
+		dt := &arrow.Time64Type{Unit: arrow.TimeUnit(e.unit)}
+		return when(e.physical == format.Int64 && (e.unit == unitMicros || e.unit == unitNanos), dt)
 	case logicalTimestamp:
 		// Arrow numbers milli-, micro- and nanoseconds as Parquet does.
 		dt := &arrow.TimestampType{Unit: arrow.TimeUnit(e.unit)}
@@ -181,6 +124,12 @@ func (e *element) annotatedType() arrow.DataType {
 	default:
 		return physicalType(e.physical)
 	}
+}
+
+var uuidType = &arrow.FixedSizeBinaryType{ByteWidth: 16}
+
+func (e *element) isSixteenBytes() bool {
+	return e.physical == format.FixedLenByteArray && e.length == 16
 }
 
 func (e *element) integerType() arrow.DataType {
@@ -210,7 +159,7 @@ func physicalType(physical format.Type) arrow.DataType {
 	case format.Int64:
 		return arrow.PrimitiveTypes.Int64
 	case format.Int96:
-		return &arrow.TimestampType{Unit: arrow.Microsecond}
+		return arrow.FixedWidthTypes.Timestamp_us
 	case format.Float:
 		return arrow.PrimitiveTypes.Float32
 	case format.Double:

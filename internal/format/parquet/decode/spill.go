@@ -52,13 +52,13 @@ func (s *spillFile) close() { _ = s.file.Close() }
 func (c *cursor) spillRest(ctx context.Context, to *spillFile, batchRows int64, bufferSize int) (err error) {
 	defer c.explain(&err)
 	rest, err := to.add(func(w io.Writer) (err error) {
-		defer recoverTo(&err)
-		for done, all := c.done, c.pages.chunk.values; done < all && ctx.Err() == nil; {
+		defer ErrCorrupt.Recover(&err)
+		for done, all := c.done, c.group.rows; done < all && ctx.Err() == nil; {
 			part, err := c.decode(int(min(all-done, batchRows-done%batchRows)))
 			if err != nil {
 				return err
 			}
-			done += int64(part.count)
+			done += int64(part.rows)
 			err = part.writeTo(w)
 			part.release()
 			if err != nil {
@@ -75,41 +75,48 @@ func (c *cursor) spillRest(ctx context.Context, to *spillFile, batchRows int64, 
 	return nil
 }
 
-// writeTo writes the number of rows, and the sizes of the data and the validity bitmap. Then come the buffers.
+// writeTo writes the numbers of rows and of values, and the sizes of the buffers. Then come the buffers.
 func (v *values) writeTo(w io.Writer) error {
-	header := []uint32{uint32(v.count), uint32(len(v.data)), uint32(len(v.valid))}
+	header := []uint32{uint32(v.rows), uint32(v.count)}
+	for _, buffer := range v.buffers() {
+		header = append(header, uint32(len(*buffer)))
+	}
 	if err := binary.Write(w, binary.NativeEndian, header); err != nil {
 		return err
 	}
 	for _, buffer := range v.buffers() {
-		if _, err := w.Write(buffer); err != nil {
+		if _, err := w.Write(*buffer); err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err := w.Write(column.Reinterpret[byte](v.offsets))
+	return err
 }
 
 // readValues reads what [values.writeTo] wrote.
 func readValues(r io.Reader, width int) (*values, error) {
-	header := make([]uint32, 3)
+	v := &values{width: width}
+	header := make([]uint32, 2+len(v.buffers()))
 	if err := binary.Read(r, binary.NativeEndian, header); err != nil {
 		return nil, err
 	}
-	v := &values{width: width, count: int(header[0]), data: allocate(int(header[1]))}
-	if header[2] > 0 {
-		v.valid = allocate(int(header[2]))
+	v.rows, v.count = int(header[0]), int(header[1])
+	for i, buffer := range v.buffers() {
+		if size := int(header[2+i]); size > 0 || buffer == &v.data {
+			*buffer = allocate(size)
+		}
+		if _, err := io.ReadFull(r, *buffer); err != nil {
+			return nil, err
+		}
 	}
 	if width == 0 {
 		v.offsets = allocateAs[int32](v.count + 1)
 	}
-	for _, buffer := range v.buffers() {
-		if _, err := io.ReadFull(r, buffer); err != nil {
-			return nil, err
-		}
-	}
-	return v, nil
+	_, err := io.ReadFull(r, column.Reinterpret[byte](v.offsets))
+	return v, err
 }
 
-func (v *values) buffers() [3][]byte {
-	return [3][]byte{v.data, v.valid, column.Reinterpret[byte](v.offsets)}
+// buffers lists all but the offsets.
+func (v *values) buffers() [4]*[]byte {
+	return [4]*[]byte{&v.data, &v.valid, &v.levels.repetition, &v.levels.definition}
 }

@@ -13,6 +13,9 @@ type values struct {
 	offsets []int32 // of byte arrays
 	valid   []byte  // nil if no row is NULL
 	spare   []int32
+
+	rows   int    // as many as count, unless the column is in a list
+	levels levels // of a nested column; they outlive the array that the rest becomes
 }
 
 // newValues makes room for rows values and, for byte arrays, about textSize bytes.
@@ -30,6 +33,20 @@ func (v *values) release() {
 	pool.Free(v.data)
 	pool.Free(v.valid)
 	pool.Free(bytesOf(v.offsets))
+	v.levels.release()
+}
+
+// reserve makes room for n values in all.
+func (v *values) reserve(n int) {
+	switch {
+	case v.width == 0 && n >= len(v.offsets):
+		offsets := allocateAs[int32](max(n+1, len(v.offsets)*3/2))
+		copy(offsets, v.offsets[:v.count+1])
+		pool.Free(bytesOf(v.offsets))
+		v.offsets = offsets
+	case n*v.width+padding > cap(v.data):
+		v.data = resize(v.data, n*v.width)[:len(v.data)]
+	}
 }
 
 // allocateAs returns n values of any content. The slice keeps the whole capacity of its buffer.
@@ -57,13 +74,16 @@ func (v *values) extendEnds(n int) []int32 {
 }
 
 // grow returns room for size more bytes of data.
-func (v *values) grow(size int) []byte {
-	used := len(v.data)
-	if used+size+padding > cap(v.data) {
-		v.data = resize(v.data, max(used+size, used+used/2))
+func (v *values) grow(size int) []byte { return grow(&v.data, size) }
+
+// grow lengthens an allocated buffer by size bytes, and returns them.
+func grow(buf *[]byte, size int) []byte {
+	used := len(*buf)
+	if used+size+padding > cap(*buf) {
+		*buf = resize(*buf, max(used+size, used+used/2))
 	}
-	v.data = v.data[:used+size]
-	return v.data[used:]
+	*buf = (*buf)[:used+size]
+	return (*buf)[used:]
 }
 
 func (v *values) scratch(n int) []int32 {
