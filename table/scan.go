@@ -23,6 +23,9 @@ import (
 type ScanOptions struct {
 	// Columns names the columns to read, in the order wanted. Nil means all; an empty
 	// slice gives batches that only count rows. It may include [FileColumn] and [PositionColumn].
+	//
+	// Paths such as "buyer.id" and "buyer.address.city" read only those fields of a struct. Together they give
+	// one column, buyer, in the place of the first, whose fields are in the table's order.
 	Columns []string
 	// Where picks the rows. Files and row groups whose statistics rule it out are not read.
 	Where Predicate
@@ -102,7 +105,10 @@ func (s *Snapshot) newScan(opts ScanOptions) (_ *scan, err error) {
 	if opts.Where.NeedsRowTest() {
 		needed = slices.Concat(needed, opts.Where.Columns())
 	}
-	stored := s.storedColumns(needed)
+	stored := l.columns[:l.dataColumns()]
+	if !s.isText { // which goes by position, and so is read whole
+		stored = l.fieldSet(needed).pick(stored)
+	}
 	whole := slices.Concat(stored, l.spec)
 	sc.stored, sc.whole = column.ArrowSchema(stored), column.ArrowSchema(whole)
 	if opts.Where.NeedsRowTest() {
@@ -110,38 +116,38 @@ func (s *Snapshot) newScan(opts ScanOptions) (_ *scan, err error) {
 			return nil, err
 		}
 	}
-	whole = append(whole, types.Field{Name: FileColumn, Type: types.Of(types.String)}, types.Field{Name: PositionColumn, Type: types.Of(types.BigInt)})
+	return sc, sc.choose(opts.Columns, whole)
+}
+
+// choose finds the columns of the result among those of sc.whole.
+func (sc *scan) choose(names []string, whole []types.Field) error {
+	whole = append(whole,
+		types.Field{Name: FileColumn, Type: types.Of(types.String)},
+		types.Field{Name: PositionColumn, Type: types.Of(types.BigInt)})
 	indexes := make(map[string]int, len(whole))
 	for i, col := range whole {
 		indexes[strings.ToLower(col.Name)] = i
 	}
 	var wanted []types.Field
-	for _, name := range opts.Columns {
+	set, inParts := sc.layout.fieldSet(names), map[string]bool{}
+	for _, name := range names {
+		path := sc.layout.findPath(name)
+		if path != nil {
+			name = path[0].Name
+			inParts[name] = inParts[name] || len(path) > 1
+		}
 		i, found := indexes[strings.ToLower(name)]
 		if !found {
-			_, err := l.index(name)
-			return nil, err
+			_, err := sc.layout.index(name)
+			return err
 		}
-		wanted, sc.sources = append(wanted, whole[i]), append(sc.sources, i)
+		if inParts[name] && slices.Contains(sc.sources, i) {
+			continue
+		}
+		wanted, sc.sources = append(wanted, set[name].narrow(whole[i])), append(sc.sources, i)
 	}
 	sc.schema = column.ArrowSchema(wanted)
-	return sc, nil
-}
-
-// storedColumns returns the data columns among the named ones, in the table's order. Text goes by position, so there it is all.
-func (s *Snapshot) storedColumns(names []string) (stored []types.Field) {
-	named := make([]bool, len(s.layout.columns))
-	for _, name := range names {
-		if i, ok := s.layout.lookUp(name); ok {
-			named[i] = true
-		}
-	}
-	for i, col := range s.layout.columns[:s.layout.dataColumns()] {
-		if named[i] || s.isText {
-			stored = append(stored, col)
-		}
-	}
-	return stored
+	return nil
 }
 
 // remoteReads is how many files a scan reads at once to hide a bucket's latency.

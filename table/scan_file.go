@@ -118,11 +118,14 @@ func (f *fileScan) accept(rec arrow.Record) (err error) {
 	}
 	columns := make([]arrow.Array, len(f.sources))
 	for i, source := range f.sources {
-		columns[i], err = f.column(rec, source, first)
-		if err == nil && matching != nil {
-			columns[i], err = column.Take(columns[i], matching)
+		if columns[i], err = f.column(rec, source, first); err != nil {
+			return err
 		}
-		if err != nil {
+		columns[i] = dropFields(columns[i], f.schema.Field(i).Type) // those that only the filter needs
+		if matching == nil {
+			continue
+		}
+		if columns[i], err = column.Take(columns[i], matching); err != nil {
 			return err
 		}
 	}
