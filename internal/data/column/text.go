@@ -2,6 +2,7 @@ package column
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -38,6 +39,8 @@ func AppendText(dst []byte, arr arrow.Array, i int) []byte {
 		return types.AppendDate(dst, int32(arr.Value(i)))
 	case *array.Timestamp:
 		return types.AppendTimestamp(dst, int64(arr.Value(i)))
+	case *array.List, *array.Map, *array.Struct:
+		return hiveNotation.value(dst, arr, i)
 	default:
 		return append(dst, StringsOf(arr).At(i)...)
 	}
@@ -77,10 +80,11 @@ func FromKeys(t types.Type, texts []string) (arrow.Array, error) {
 
 // Show formats a value for an error message: text is quoted, and cut if long.
 func Show(arr arrow.Array, row int) string {
-	if IsNested(arr.DataType()) {
-		return arr.ValueStr(row)
-	}
+	const most = 60
 	text := AppendText(nil, arr, row)
+	if IsNested(arr.DataType()) && len(text) > most {
+		return strings.ToValidUTF8(string(text[:most]), "") + "..."
+	}
 	if id := arr.DataType().ID(); (id == arrow.STRING || id == arrow.BINARY) && arr.IsValid(row) {
 		return scalar.Quote(text)
 	}

@@ -31,3 +31,16 @@ func Hint(word string, candidates []string) string {
 	}
 	return ""
 }
+
+// HintOrList is [Hint], but with no near candidate it lists the first of them, which are called what.
+func HintOrList(word, what string, candidates []string) string {
+	const listed = 12
+	switch hint := Hint(word, candidates); {
+	case hint != "" || len(candidates) == 0:
+		return hint
+	case len(candidates) > listed:
+		return "; the " + what + " are " + strings.Join(candidates[:listed], ", ") + ", …"
+	default:
+		return "; the " + what + " are " + strings.Join(candidates, ", ")
+	}
+}

@@ -12,6 +12,7 @@ type splitter struct {
 	Format
 	grid   *cells.Grid
 	fields []cells.Span
+	nested []bool // by column; such a field keeps its escapes
 }
 
 func (s *splitter) full() bool { return len(s.fields) > len(s.grid.Columns) }
@@ -28,40 +29,40 @@ func (s *splitter) split(start, end int) error {
 		return s.splitOpenCSV(line, start)
 	}
 	escaped := s.escape != "" && bytes.IndexByte(line[start:], s.escape[0]) >= 0
-	delimiter := []byte(s.delimiter)
 	for start <= end && !s.full() {
-		stop := end
-		if escaped {
-			stop = s.escapedFieldEnd(line, start)
-		} else if at := bytes.Index(line[start:], delimiter); at >= 0 {
-			stop = start + at
-		}
+		stop := s.partEnd(line, start, s.delimiter, escaped)
 		span := cells.SpanOf(start, stop)
 		if string(line[start:stop]) == s.null {
 			span = cells.Span{}
-		} else if escaped {
-			span = s.unescape(line[start:stop])
+		} else if col := len(s.fields); escaped && (col == len(s.nested) || !s.nested[col]) {
+			span = s.unescape(s.grid, line[start:stop])
 		}
-		s.fields, start = append(s.fields, span), stop+len(delimiter)
+		s.fields, start = append(s.fields, span), stop+len(s.delimiter)
 	}
 	return nil
 }
 
-func (s *splitter) escapedFieldEnd(line []byte, at int) int {
-	for ; at < len(line) && !s.delimiterAt(line, at); at++ {
-		if line[at] == s.escape[0] {
+// partEnd returns where the next separator is from at on, or else the end of the text.
+func (f *Format) partEnd(text []byte, at int, separator string, escaped bool) int {
+	if !escaped {
+		if found := bytes.Index(text[at:], []byte(separator)); found >= 0 {
+			return at + found
+		}
+		return len(text)
+	}
+	for ; at < len(text) && (text[at] != separator[0] || !bytes.HasPrefix(text[at:], []byte(separator))); at++ {
+		if text[at] == f.escape[0] {
 			at++
 		}
 	}
-	return min(at, len(line))
+	return min(at, len(text))
 }
 
-func (s *splitter) unescape(field []byte) cells.Span {
-	g := s.grid
+func (f *Format) unescape(g *cells.Grid, field []byte) cells.Span {
 	start := len(g.Text)
 	for at := 0; at < len(field); at++ {
 		c := field[at]
-		if c == s.escape[0] && at+1 < len(field) {
+		if c == f.escape[0] && at+1 < len(field) {
 			at++
 			switch c = field[at]; c {
 			case 'n':

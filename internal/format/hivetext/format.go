@@ -17,11 +17,15 @@ import (
 type Format struct {
 	openCSV        bool
 	delimiter      string
-	escape, quote  string // one byte, or empty for none
+	separators     []string // within a field, from the outermost level in
+	escape, quote  string   // one byte, or empty for none
 	null           string
 	header, footer int // lines to skip
 	encoding       encoding.Encoding
 }
+
+// deeperSeparators are Hive's for the levels that no clause names: the control characters that text does not use.
+const deeperSeparators = "\x04\x05\x06\x07\x08\x0b\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1c\x1d\x1e\x1f"
 
 // FormatOf reads a format from table properties under Hive's names.
 func FormatOf(properties map[string]string) (f Format, err error) {
@@ -44,6 +48,10 @@ func FormatOf(properties map[string]string) (f Format, err error) {
 	} else {
 		f.delimiter = byteOrCharacter(cmp.Or(properties["field.delim"], properties["serialization.format"], "\x01"))
 		f.escape = byteOrCharacter(properties["escape.delim"])
+		// Hive 2 and its SHOW CREATE TABLE misspell the first key.
+		items := cmp.Or(properties["collection.delim"], properties["colelction.delim"], "\x02")
+		f.separators = append([]string{byteOrCharacter(items), byteOrCharacter(cmp.Or(properties["mapkey.delim"], "\x03"))},
+			strings.Split(deeperSeparators, "")...)
 		var given bool
 		if f.null, given = properties["serialization.null.format"]; !given {
 			f.null = `\N`

@@ -14,7 +14,10 @@ import (
 	"github.com/skeplake/skep/internal/format/unpack"
 )
 
-const waysOut = "; skep load reads headers, quotes and other formats, and SET skep.lenient=true gives NULL as Hive does"
+const (
+	waysOut   = "; skep load reads headers, quotes and other formats, and SET skep.lenient=true gives NULL as Hive does"
+	orLenient = "; check the table's ROW FORMAT, or SET skep.lenient=true to read it as Hive does"
+)
 
 // Read streams a file, which may be compressed, as rows of schema. Fields go to
 // columns by position. A field that is missing, surplus or not of its column's
@@ -33,6 +36,7 @@ type file struct {
 	source  io.Reader
 	schema  *arrow.Schema
 	lenient bool
+	nested  []bool // by column
 
 	content io.ReadCloser
 	chunks  *cells.Splitter
@@ -44,9 +48,24 @@ func (f *file) close() {
 	}
 }
 
+// findNested notes which columns are nested, and refuses those that the format cannot hold.
+func (f *file) findNested() error {
+	for _, field := range f.schema.Fields() {
+		t := column.TypeOf(field)
+		if err := f.checkNesting(t); err != nil {
+			return &cells.Error{Place: cells.Place{File: f.name, Column: field.Name}, Err: err}
+		}
+		f.nested = append(f.nested, t.IsNested())
+	}
+	return nil
+}
+
 func (f *file) nextTask(ctx context.Context) (column.Task, error) {
 	if f.chunks == nil {
-		var err error
+		err := f.findNested()
+		if err != nil {
+			return nil, err
+		}
 		if f.content, err = unpack.Decompress(f.name, f.source); err != nil {
 			return nil, &cells.Error{Place: cells.Place{File: f.name}, Err: err}
 		}
@@ -63,7 +82,7 @@ func (f *file) nextTask(ctx context.Context) (column.Task, error) {
 		defer chunk.Release()
 		return f.parse(chunk, func(g *cells.Grid) error {
 			rec, err := g.Record(f.schema, func(col int) (arrow.Array, error) {
-				arr, err := convert(g, col, f.schema.Field(col), f.lenient)
+				arr, err := f.convert(g, col, f.schema.Field(col))
 				return arr, g.Locate(col, err)
 			})
 			if err != nil {
@@ -95,7 +114,7 @@ func (f *file) parse(chunk *cells.Chunk, use func(*cells.Grid) error) error {
 	}
 	g := cells.NewGrid(chunk, column.Names(f.schema), min(cells.RowLimit(f.schema.NumFields()), len(data)))
 	defer g.Release()
-	s := splitter{Format: f.Format, grid: g}
+	s := splitter{Format: f.Format, grid: g, nested: f.nested}
 	line := chunk.Line
 	for start, end := range cells.Lines(data) {
 		isHeader := line <= int64(f.header)

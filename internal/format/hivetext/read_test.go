@@ -44,6 +44,7 @@ var (
 	commas  = properties{"field.delim": ", "}
 	escaped = properties{"field.delim": ",", "escape.delim": `\`}
 	openCSV = properties{"skep.serde": "opencsv"}
+	nested  = properties{"field.delim": "|", "collection.delim": ",", "mapkey.delim": ":", "escape.delim": `\`}
 )
 
 func TestFollowsTheRowFormat(t *testing.T) {
@@ -68,6 +69,11 @@ func TestFollowsTheRowFormat(t *testing.T) {
 		{"Hive's numbers", "+007,3.0,1e3, .5 ,1.005", commas, "int int double float decimal(3,2)", "7|3|1000.0|0.5|1.01"},
 		{"times", "2024-2-9,2024-02-09 01:02:03.120000000,TRUE", commas, "date timestamp boolean", "2024-02-09|2024-02-09 01:02:03.12|true"},
 		{"binary", "aGk=,not 64", commas, "binary binary", "hi|not 64"},
+		{"NULL, empty and empty parts", "\\N||,\\N|,", nested, "array<int> array<int> array<string> array<int>", `NULL|[]|["",null]|[null,null]`},
+		{"a map's value is all after its key", "a:b:c,d,:", nested, "map<string,string>", `{"a":"b:c","d":null,"":""}`},
+		{"escapes at every level", `a\,b\|\\,\\N|k\::1\,`, nested, "array<string> map<string,string>", `["a,b|\\","\\N"]|{"k:":"1,"}`},
+		{"deeper separators", "k:1\x042\x05x\x063\x05\\N", nested, "map<string,struct<a:int,b:array<array<string>>>>", `{"k":{"a":1,"b":[["2"],["x","3"],null]}}`},
+		{"Hive 2's name for the separator", "1þ2", properties{"colelction.delim": "þ"}, "array<int>", "[1,2]"},
 		{"OpenCSV", `"1","a,""b""","c\"d", "e",f"g"h,\N,`, openCSV, "int string string string string string string", `1|a,"b"|c"d|e|f"g"h|N|`},
 		{"OpenCSV's own characters", "'a;b';c", properties{"skep.serde": "opencsv", "separatorChar": ";", "quoteChar": "'"}, "string string", "a;b|c"},
 	} {
@@ -92,6 +98,13 @@ func TestBadTextIsRefusedUnlessLenient(t *testing.T) {
 		{"2024-01-01 00:00:00.0000019", nil, "timestamp", "has nanoseconds", "2024-01-01 00:00:00.000001"},
 		{"éé\nééé", nil, "varchar(2)", "line 2, column c1", "éé\néé"},
 		{"a\xffb", nil, "string", "UTF-8", "a\ufffdb"},
+		{"1\n\n2,3,x", nested, "array<int>", `f: line 3, column c1: field element: "x" is not a valid int`, "[1]\n[]\n[2,3,null]"},
+		{"1:2\n3:4,5", nested, "array<struct<a:int,b:int>>", "line 2, column c1: field element: the value ends after 1 of the struct's 2 fields",
+			`[{"a":1,"b":2}]` + "\n" + `[{"a":3,"b":4},{"a":5,"b":null}]`},
+		{"1,2", nested, "struct<a:int>", `line 1, column c1: the value has more than the struct's 1 fields, separated by ","`, `{"a":1}`},
+		{"1:a\n2:b,02:c", nested, "map<int,string>", "line 2, column c1: a map has the key 2 twice", `{1:"a"}` + "\n" + `{2:"b"}`},
+		{"1,a:1", nested, "map<int,string>", `field key: "a" is not a valid int`, `{1:null}`},
+		{"a:1\n\\N:2,b:3", nested, "map<string,int>", "line 2, column c1: a map has a NULL key", `{"a":1}` + "\n" + `{"b":3}`},
 		{"\"a\nb", openCSV, "string", "line 1: a quote is not closed", "NULL\nb"},
 	} {
 		if _, err := read(t, c.text, c.props, c.types, false); err == nil || !strings.Contains(err.Error(), c.refusal) {
@@ -106,6 +119,19 @@ func TestBadTextIsRefusedUnlessLenient(t *testing.T) {
 	}
 	if _, err := read(t, "", properties{"skip.header.line.count": "one"}, "int", true); err == nil {
 		t.Error("a line count in words was accepted")
+	}
+}
+
+func TestTypesThatTextCannotHoldAreRefused(t *testing.T) {
+	arrays := func(levels int) string { return strings.Repeat("array<", levels) + "int" + strings.Repeat(">", levels) }
+	if got, err := read(t, "1\x1f2", nil, arrays(25), false); err != nil || !strings.Contains(got, "[1,2]") {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if _, err := read(t, "1", nil, arrays(26), true); err == nil || !strings.Contains(err.Error(), "column c1: the type needs 26 levels") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := read(t, "1", openCSV, arrays(1), true); err == nil || !strings.Contains(err.Error(), "OpenCSVSerde cannot read array<int>") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -132,6 +158,24 @@ func FuzzLenientReadGivesARowForEachLine(f *testing.F) {
 		got, err := read(t, text, props, "int varchar(2) binary double timestamp", true)
 		if lines := strings.Count(text, "\n"); err != nil || strings.Count(got, "\n") < lines {
 			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}
+
+func FuzzLenientReadAgreesWhereStrictSucceeds(f *testing.F) {
+	f.Add("a:1\x04x,b:\\N|1:2,\\,|,aGk=")
+	f.Add("a,a|x|\\\n||")
+	f.Fuzz(func(t *testing.T, text string) {
+		const columns = "map<string,struct<n:int,s:string>> array<array<string>> struct<d:date,b:binary>"
+		text = "||\n" + text
+		lenient, err := read(t, text, nested, columns, true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strict, err := read(t, text, nested, columns, false); err == nil && strict != lenient {
+			t.Fatalf("got %q, and %q if lenient", strict, lenient)
+		} else if err != nil && !strings.Contains(err.Error(), "f: line ") {
+			t.Fatalf("the error has no place: %v", err)
 		}
 	})
 }

@@ -17,8 +17,29 @@ import (
 )
 
 // convert reads one column of a grid as a field. Faults are [*column.RowError].
-func convert(g *cells.Grid, col int, field arrow.Field, lenient bool) (arrow.Array, error) {
-	t := column.TypeOf(field)
+func (f *file) convert(g *cells.Grid, col int, field arrow.Field) (arr arrow.Array, err error) {
+	target := conform.Column{Field: types.Field{Type: column.TypeOf(field), Nullable: field.Nullable}}
+	if target.Type.IsNested() {
+		arr, err = unnester{&f.Format, g, f.lenient}.values(g.Columns[col][:g.Rows], target.Type, 0)
+	} else {
+		arr, err = flatValues(g, col, target.Type, f.lenient)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if target.Type.IsNested() { // whose maps may repeat a key, and whose parts may be NOT NULL
+		_, err = target.Fit(arr, scalar.Exact)
+	} else {
+		err = target.CheckNulls(arr)
+	}
+	if err != nil {
+		arr.Release()
+		return nil, err
+	}
+	return arr, nil
+}
+
+func flatValues(g *cells.Grid, col int, t types.Type, lenient bool) (arrow.Array, error) {
 	policy := policyFor(t, lenient)
 	switch {
 	case t.Kind == types.Binary:
@@ -40,10 +61,6 @@ func convert(g *cells.Grid, col int, field arrow.Field, lenient bool) (arrow.Arr
 	arr, err := g.Array(col, cells.Conversion{Type: t, Policy: policy, Point: '.', Parse: parse})
 	if err != nil {
 		return nil, withWayOut(err)
-	}
-	if err := (conform.Column{Field: types.Field{Type: t, Nullable: field.Nullable}}).CheckNulls(arr); err != nil {
-		arr.Release()
-		return nil, err
 	}
 	return arr, nil
 }

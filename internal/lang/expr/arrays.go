@@ -3,98 +3,35 @@ package expr
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/internal/data/types"
-	"github.com/skeplake/skep/internal/lang/expr/javaregex"
-	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
 func arrayFunctions() []definition {
 	return []definition{
-		{"array(value, ...)", "array", "An array of the values.", arrayOf},
+		{"array([value, ...])", "array", "An array of the values.", arrayOf},
+		{"array_append(array, value)", "array", "With value added at the end, even if it is NULL.", arrayAppend},
 		{"array_contains(array, value)", "boolean", "Whether an element equals value; false if either is NULL.", arrayContains},
-		{"size(array)", "int", "The number of elements; -1 for NULL.", size},
+		{"array_distinct(array)", "array", "Each element once, in the order of first appearance.", arrayUnion},
+		{"array_except(a, b)", "array", "The distinct elements of a that are not in b.", filterByOther(false)},
+		{"array_intersect(a, b)", "array", "The distinct elements of a that are in b.", filterByOther(true)},
+		{"array_join(array, separator[, null])", "string", "The elements as text, joined. NULLs are left out, or written as null.", arrayJoin},
+		{"array_max(array)", "element", "The largest element that is not NULL.", extremeElement(+1)},
+		{"array_min(array)", "element", "The smallest element that is not NULL.", extremeElement(-1)},
+		{"array_position(array, value)", "int", "The position of the first element that equals value, from 1; 0 if none does.", arrayPosition},
+		{"array_remove(array, value)", "array", "Without the elements that equal value.", arrayRemove},
+		{"array_slice(array, start, n)", "array", "n elements from index start, which counts from 0; empty if there are fewer.", arraySlice},
+		{"array_union(a, b)", "array", "The distinct elements of both.", arrayUnion},
+		{"size(array_or_map)", "int", "The number of elements or keys; -1 for NULL.", size},
 		{"sort_array(array)", "array", "The elements in ascending order, NULLs first.", sortArray},
+		{"sort_array_by(array, field, ...)", "array", "Structs in the order of the named fields. A last argument 'DESC' reverses it.", sortArrayBy},
 		{"split(str, regex)", "array", "The parts of str between matches, empty ones included.", split},
 	}
-}
-
-// lists views a vector of arrays.
-type lists struct {
-	offsets  []int32
-	elements vector
-	mask     int
-}
-
-func listsOf(v vector) lists {
-	arr := v.Array.(*array.List)
-	return lists{offsets: arr.Offsets(), elements: vector{Array: arr.ListValues()}, mask: v.mask()}
-}
-
-// span returns the elements that make up a row's array.
-func (l lists) span(row int) (start, end int) {
-	return int(l.offsets[row&l.mask]), int(l.offsets[row&l.mask+1])
-}
-
-func (f *frame) list(offsets []int32, elements arrow.Array) arrow.Array {
-	buffers := []*memory.Buffer{memory.NewBufferBytes(f.valid.bytes()), memory.NewBufferBytes(column.Reinterpret[byte](offsets))}
-	return array.MakeFromData(array.NewData(arrow.ListOf(f.dt), f.rows, buffers, []arrow.ArrayData{elements.Data()}, f.rows-f.valid.count(), 0))
-}
-
-func asList(n *node, err error) (*node, error) {
-	if err == nil {
-		n.list = true
-	}
-	return n, err
-}
-
-// takesArray checks that the first argument, and no other, is an array.
-func (s *site) takesArray() error {
-	for i, arg := range s.args {
-		if i == 0 && !arg.list {
-			return s.wrongType(0, "an array")
-		} else if i > 0 && arg.list {
-			return errArray(s.pos)
-		}
-	}
-	return nil
-}
-
-func split(s *site) (*node, error) {
-	return asList(patterned(1, javaregex.Compile, stringType, func(f *frame, regexes func(int) (*javaregex.Regexp, error)) (arrow.Array, error) {
-		texts, offsets, parts := read[string](f.args[0]), make([]int32, f.rows+1), column.Strings{Offsets: []int32{0}}
-		add := func(part string) {
-			parts.Data = append(parts.Data, part...)
-			parts.Offsets = append(parts.Offsets, int32(len(parts.Data)))
-		}
-		for row := range f.rows {
-			if f.valid.has(row) {
-				re, err := regexes(row)
-				if err == nil {
-					err = re.Split(texts(row), add)
-				}
-				if err == nil {
-					err = f.limit.check(len(parts.Data) + 4*len(parts.Offsets))
-				}
-				if err != nil {
-					return nil, f.fail(row, err)
-				}
-			}
-			offsets[row+1] = int32(len(parts.Offsets) - 1)
-		}
-		elements, err := column.FromStrings(f.dt, parts, nil)
-		if err != nil {
-			return nil, err
-		}
-		return f.list(offsets, elements), nil
-	}, stringType)(s))
 }
 
 func arrayOf(s *site) (*node, error) {
@@ -102,180 +39,274 @@ func arrayOf(s *site) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return asList(s.nodeTakingNulls(t, func(f *frame) (arrow.Array, error) {
-		width, offsets := len(f.args), make([]int32, f.rows+1)
-		const placeBytes = 8
-		if err := f.limit.check(placeBytes * width * f.rows); err != nil {
-			return nil, f.fail(0, err)
-		}
-		for row := range offsets {
-			offsets[row] = int32(row * width)
-		}
-		places := make([]column.Place, f.rows*width)
-		for i := range places {
-			places[i] = f.args[i%width].place(i%width, i/width)
-		}
-		elements, err := gather(f.dt, f.args, places, f.limit)
-		if err != nil {
-			return nil, err
-		}
-		return f.list(offsets, elements), nil
-	}), nil)
+	return s.safe().nestedNode(types.ArrayOf(t), func(f *frame) (arrow.Array, error) {
+		return fillLists(f, func(places []column.Place, row int) ([]column.Place, error) {
+			for i := range f.args {
+				places = append(places, column.PlaceOf(i, row))
+			}
+			return places, nil
+		}, f.args)
+	})
 }
 
-func (b *Binder) bindIndex(e *syntax.Index) (*node, error) {
-	list, err := b.bind(e.X)
+func arrayAppend(s *site) (*node, error) {
+	last, err := arrayOf(s.with(s.args[1]))
 	if err != nil {
 		return nil, err
 	}
-	return b.apply(e.Pos, "[]", func(s *site) (*node, error) {
-		s.args = []*node{list, s.args[0]}
-		if err := s.takesArray(); err != nil {
-			return nil, err
-		}
-		if err := s.convert(1, bigintType); err != nil {
-			return nil, err
-		}
-		return s.safe().node(list.typ, element), nil
-	}, e.Index)
+	s = s.with(s.args[0], last)
+	t, err := s.unifyArrays()
+	if err != nil {
+		return nil, err
+	}
+	return s.safe().node(t, func(f *frame) (arrow.Array, error) {
+		a, b := listsOf(f.args[0]), listsOf(f.args[1])
+		return fillLists(f, func(places []column.Place, row int) ([]column.Place, error) {
+			start, end := a.span(row)
+			last, _ := b.span(row)
+			return append(appendSpan(places, 0, start, end), column.PlaceOf(1, last)), nil
+		}, []vector{a.elements(), b.elements()})
+	}), nil
 }
 
-func element(f *frame) (arrow.Array, error) {
-	l, indexes, picks := listsOf(f.args[0]), read[int64](f.args[1]), make([]int32, f.rows)
-	for row := range picks {
-		picks[row] = -1
-		if start, end := l.span(row); f.valid.has(row) && uint64(indexes(row)) < uint64(end-start) {
-			picks[row] = int32(start) + int32(indexes(row))
+// unifyArrays converts all arguments to one type of array.
+func (s *site) unifyArrays() (types.Type, error) {
+	for i := range s.args {
+		if err := s.takes(i, types.Array); err != nil {
+			return types.Type{}, err
 		}
 	}
-	return column.Take(l.elements.Array, picks)
+	return s.unify(s.args)
+}
+
+// searchArray is a function of an array and a value to look for in it.
+func searchArray(s *site, k search) (kernel, error) {
+	if err := s.takes(0, types.Array); err != nil {
+		return nil, err
+	}
+	return s.searching(k)
+}
+
+func arrayContains(s *site) (*node, error) {
+	k, err := searchArray(s, func(f *frame, _ lists, find func(row, start int) int) (arrow.Array, error) {
+		given := f.args[1].valid(f.rows)
+		return fill(f, func(row int) (bool, error) { return given.has(row) && find(row, 0) >= 0, nil })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.safe().nodeTakingNulls(booleanType, k), nil
+}
+
+func arrayPosition(s *site) (*node, error) {
+	k, err := searchArray(s, func(f *frame, l lists, find func(row, start int) int) (arrow.Array, error) {
+		return fill(f, func(row int) (int32, error) {
+			start, _ := l.span(row)
+			return int32(max(find(row, 0)-start+1, 0)), nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.safe().node(intType, k), nil
+}
+
+func arrayRemove(s *site) (*node, error) {
+	k, err := searchArray(s, func(f *frame, l lists, find func(row, start int) int) (arrow.Array, error) {
+		return fillLists(f, func(places []column.Place, row int) ([]column.Place, error) {
+			start, end := l.span(row)
+			for found := find(row, start); found >= 0; found = find(row, start) {
+				places, start = appendSpan(places, 0, start, found), found+1
+			}
+			return appendSpan(places, 0, start, end), nil
+		}, []vector{l.elements()})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.safe().node(s.args[0].typ, k), nil
+}
+
+// keyedLists are arrays with the row key of each element.
+type keyedLists struct {
+	lists
+	key func(slot int) string
+}
+
+// onSets is a function of arrays of one type that compares their elements. NULL is an element like any other.
+func onSets(s *site, start func(args []keyedLists) appendPlaces) (*node, error) {
+	t, err := s.unifyArrays()
+	if err != nil {
+		return nil, err
+	}
+	return s.safe().node(t, func(f *frame) (_ arrow.Array, err error) {
+		args, sources := make([]keyedLists, len(f.args)), make([]vector, len(f.args))
+		for i, v := range f.args {
+			args[i].lists = listsOf(v)
+			sources[i] = args[i].elements()
+			if args[i].key, err = rowKeys(sources[i]); err != nil {
+				return nil, err
+			}
+		}
+		return fillLists(f, start(args), sources)
+	}), nil
+}
+
+func arrayUnion(s *site) (*node, error) {
+	return onSets(s, func(args []keyedLists) appendPlaces {
+		unique := uniquePlaces{}
+		return func(places []column.Place, row int) ([]column.Place, error) {
+			for i, arg := range args {
+				for slot, end := arg.span(row); slot < end; slot++ {
+					places = unique.put(places, row, arg.key(slot), column.PlaceOf(i, slot))
+				}
+			}
+			return places, nil
+		}
+	})
+}
+
+// filterByOther is array_intersect, which keeps the elements that the second array has, or array_except.
+func filterByOther(keepShared bool) builder {
+	return func(s *site) (*node, error) {
+		return onSets(s, func(args []keyedLists) appendPlaces {
+			a, b := args[0], args[1]
+			unique, lastRowWith := uniquePlaces{}, map[string]int{}
+			return func(places []column.Place, row int) ([]column.Place, error) {
+				for slot, end := b.span(row); slot < end; slot++ {
+					lastRowWith[b.key(slot)] = row
+				}
+				for slot, end := a.span(row); slot < end; slot++ {
+					if last, seen := lastRowWith[a.key(slot)]; (seen && last == row) == keepShared {
+						places = unique.put(places, row, a.key(slot), column.PlaceOf(0, slot))
+					}
+				}
+				return places, nil
+			}
+		})
+	}
+}
+
+// extremeElement is array_max for a direction of +1, and array_min for -1.
+func extremeElement(direction int) builder {
+	return func(s *site) (*node, error) {
+		if err := s.takes(0, types.Array); err != nil {
+			return nil, err
+		}
+		return s.safe().node(s.args[0].typ.ElementType(), func(f *frame) (arrow.Array, error) {
+			l := listsOf(f.args[0])
+			key, err := rowKeys(l.elements())
+			if err != nil {
+				return nil, err
+			}
+			valid := l.elements().valid(l.Slots())
+			return pickSlots(f, l.Children[0], func(row int) int {
+				best := -1
+				for slot, end := l.span(row); slot < end; slot++ {
+					if valid.has(slot) && (best < 0 || strings.Compare(key(slot), key(best)) == direction) {
+						best = slot
+					}
+				}
+				return best
+			})
+		}), nil
+	}
+}
+
+func arraySlice(s *site) (*node, error) {
+	if err := s.takes(0, types.Array); err != nil {
+		return nil, err
+	}
+	if err := s.expect(s.args[0].typ, intType); err != nil {
+		return nil, err
+	}
+	return s.node(s.args[0].typ, func(f *frame) (arrow.Array, error) {
+		l, starts, counts := listsOf(f.args[0]), read[int32](f.args[1]), read[int32](f.args[2])
+		return fillLists(f, func(places []column.Place, row int) ([]column.Place, error) {
+			if starts(row) < 0 || counts(row) < 0 {
+				return nil, dataError("the start and the number of elements cannot be negative")
+			}
+			start, end := l.span(row)
+			if start += int(starts(row)); start+int(counts(row)) > end {
+				return places, nil
+			}
+			return appendSpan(places, 0, start, start+int(counts(row))), nil
+		}, []vector{l.elements()})
+	}), nil
 }
 
 func size(s *site) (*node, error) {
-	if s.args[0].typ.Kind == types.Null && !s.args[0].list {
-		return literal(int32(-1)), nil
-	}
-	if err := s.takesArray(); err != nil {
+	if err := s.takesArrayOrMap(); err != nil {
 		return nil, err
 	}
 	return s.safe().nodeTakingNulls(intType, func(f *frame) (arrow.Array, error) {
-		l, valid := listsOf(f.args[0]), f.args[0].valid(f.rows)
+		offsets, mask, valid := column.RawOffsets(f.args[0].Array), f.args[0].mask(), f.args[0].valid(f.rows)
 		return fill(f, func(row int) (int32, error) {
 			if !valid.has(row) {
 				return -1, nil
 			}
-			start, end := l.span(row)
-			return int32(end - start), nil
+			return offsets[row&mask+1] - offsets[row&mask], nil
 		})
-	}), nil
+	}).readingShape(), nil
 }
 
 func sortArray(s *site) (*node, error) {
-	if err := s.takesArray(); err != nil {
+	if err := s.takes(0, types.Array); err != nil {
 		return nil, err
 	}
-	return asList(s.node(s.args[0].typ, func(f *frame) (arrow.Array, error) {
-		l, offsets, order := listsOf(f.args[0]), make([]int32, f.rows+1), []int32(nil)
-		keys, err := rowkey.Encode([]arrow.Array{l.elements.Array}, []rowkey.Order{{}}, l.elements.Len())
+	return s.sortedBy(false, func(elements arrow.Array) []arrow.Array { return []arrow.Array{elements} }), nil
+}
+
+func sortArrayBy(s *site) (*node, error) {
+	if err := s.takesArrayOfStructs(); err != nil {
+		return nil, err
+	}
+	var members []int
+	descending := false
+	for i := 1; i < len(s.args); i++ {
+		name, err := s.constantName(i)
 		if err != nil {
 			return nil, err
 		}
-		for row := range f.rows {
-			for i, end := l.span(row); i < end && f.valid.has(row); i++ {
-				order = append(order, int32(i))
-			}
-			slices.SortFunc(order[offsets[row]:], func(a, b int32) int { return bytes.Compare(keys.At(int(a)), keys.At(int(b))) })
-			offsets[row+1] = int32(len(order))
+		if i > 1 && i == len(s.args)-1 && (name == "asc" || name == "desc") {
+			descending = name == "desc"
+			break
 		}
-		sorted, err := column.Take(l.elements.Array, order)
+		member, err := s.memberNamed(s.args[0].typ.ElementType(), name)
 		if err != nil {
 			return nil, err
 		}
-		return f.list(offsets, sorted), nil
-	}), nil)
-}
-
-func arrayContains(s *site) (*node, error) {
-	if err := s.takesArray(); err != nil {
-		return nil, err
+		members = append(members, member)
 	}
-	t, err := s.comparisonType()
-	if err != nil {
-		return nil, err
-	}
-	if s.args[1], err = s.cast(s.args[1], t, cast.Try); err != nil {
-		return nil, err
-	}
-	return s.nodeTakingNulls(booleanType, func(f *frame) (arrow.Array, error) { return findElements(f, t) }), nil
-}
-
-// findElements compares all elements at once, each with the value of its row.
-func findElements(f *frame, t types.Type) (_ arrow.Array, err error) {
-	l := listsOf(f.args[0])
-	var elementOf, rowOf []int32
-	for row := range f.valid.clone().and(f.args[0].valid(f.rows)).rows {
-		for i, end := l.span(row); i < end; i++ {
-			elementOf, rowOf = append(elementOf, int32(i)), append(rowOf, int32(row))
+	return s.with(s.args[0]).sortedBy(descending, func(elements arrow.Array) (keys []arrow.Array) {
+		for _, member := range members {
+			keys = append(keys, memberOf(elements, member))
 		}
-	}
-	elements, wanted := l.elements, f.args[1]
-	if elements.Array, err = cast.To(elements.Array, t, cast.Try); err == nil {
-		elements.Array, err = column.Take(elements.Array, elementOf)
-	}
-	if err == nil && !wanted.scalar {
-		wanted.Array, err = column.Take(wanted.Array, rowOf)
-	}
-	if err != nil {
-		return nil, err
-	}
-	pairs := &frame{rows: len(rowOf), valid: elements.valid(len(rowOf)).and(wanted.valid(len(rowOf)))}
-	found := noRows(f.rows)
-	for i := range relate(pairs, elements, wanted, true).and(pairs.valid).rows {
-		found.add(int(rowOf[i]))
-	}
-	return booleans(f.rows, found, f.valid), nil
+		return keys
+	}), nil
 }
 
-func concatWithSeparator(s *site) (*node, error) {
-	for i, arg := range s.args {
-		if arg.list && (i == 0 || !arg.typ.IsText()) {
-			return nil, s.errorf(codeArgumentType, "concat_ws takes a separator, then strings or arrays of strings")
-		} else if !arg.list {
-			if err := s.convert(i, stringType); err != nil {
-				return nil, err
+// sortedBy orders each array by some columns that keysOf takes from the elements. Ties keep their order.
+func (s *site) sortedBy(descending bool, keysOf func(elements arrow.Array) []arrow.Array) *node {
+	return s.safe().node(s.args[0].typ, func(f *frame) (arrow.Array, error) {
+		l := listsOf(f.args[0])
+		columns := keysOf(l.Children[0])
+		orders := slices.Repeat([]rowkey.Order{{Descending: descending, NullsLast: descending}}, len(columns))
+		keys, err := rowkey.Encode(columns, orders, l.Slots())
+		if err != nil {
+			return nil, err
+		}
+		compare := func(a, b column.Place) int {
+			if order := bytes.Compare(keys.At(a.Row()), keys.At(b.Row())); order != 0 {
+				return order
 			}
+			return a.Row() - b.Row()
 		}
-	}
-	return s.nodeTakingNulls(stringType, joinParts), nil
-}
-
-func joinParts(f *frame) (arrow.Array, error) {
-	type part struct {
-		valid, validElements bitmap
-		span                 func(row int) (start, end int)
-		text                 func(i int) string
-	}
-	var parts []part
-	for _, v := range f.args[1:] {
-		p := part{valid: v.valid(f.rows), span: func(row int) (int, int) { return row, row + 1 }}
-		if p.validElements = p.valid; v.DataType().ID() == arrow.LIST {
-			l := listsOf(v)
-			v, p.span, p.validElements = l.elements, l.span, l.elements.valid(l.elements.Len())
-		}
-		p.text = read[string](v)
-		parts = append(parts, p)
-	}
-	separators := read[string](f.args[0])
-	f.valid.and(f.args[0].valid(f.rows))
-	return fillText(f, func(dst []byte, row int) ([]byte, error) {
-		separator, limit := "", len(dst)+maxValueBytes
-		for _, p := range parts {
-			for i, end := p.span(row); i < end && p.valid.has(row) && len(dst) <= limit; i++ {
-				if p.validElements.has(i) {
-					dst, separator = append(append(dst, separator...), p.text(i)...), separators(row)
-				}
-			}
-		}
-		return dst, nil
+		return fillLists(f, func(places []column.Place, row int) ([]column.Place, error) {
+			start, end := l.span(row)
+			grown := appendSpan(places, 0, start, end)
+			slices.SortFunc(grown[len(places):], compare)
+			return grown, nil
+		}, []vector{l.elements()})
 	})
 }

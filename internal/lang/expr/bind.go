@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/skeplake/skep/internal/data/cast"
@@ -63,19 +62,11 @@ func (s site) safe() *site {
 
 // Bind checks e and returns it ready to evaluate. Its errors are *syntax.Error.
 func (b *Binder) Bind(e syntax.Expr) (Expr, error) {
-	return exported(b.value(e))
-}
-
-// BindAny is Bind for an expression that may be an array.
-func (b *Binder) BindAny(e syntax.Expr) (Expr, error) {
 	return exported(b.bind(e))
 }
 
 // Cast converts e as CAST does.
 func (b *Binder) Cast(e Expr, to types.Type, pos syntax.Pos) (Expr, error) {
-	if err := RefuseArray(e.Type(), pos); err != nil {
-		return nil, err
-	}
 	s := b.site(pos, "CAST")
 	return exported(s.cast(nodeOf(e), to, s.castMode()))
 }
@@ -89,9 +80,6 @@ func (b *Binder) Condition(e Expr, pos syntax.Pos) (Expr, error) {
 
 // Comparable converts x and y to the one type in which = compares them, as the keys of a join need.
 func (b *Binder) Comparable(x, y Expr, pos syntax.Pos) (left, right Expr, err error) {
-	if err := cmp.Or(RefuseArray(x.Type(), pos), RefuseArray(y.Type(), pos)); err != nil {
-		return nil, nil, err
-	}
 	s := b.site(pos, "=").with(nodeOf(x), nodeOf(y))
 	if err := s.unifyForComparison(); err != nil {
 		return nil, nil, err
@@ -111,32 +99,11 @@ func (b *Binder) site(pos syntax.Pos, name string) *site {
 	return &site{Options: b.Options, pos: pos, name: name, operator: true}
 }
 
-// value binds an expression that may not be an array.
-func (b *Binder) value(e syntax.Expr) (*node, error) {
-	n, err := b.bind(e)
-	if err == nil && n.list {
-		return nil, errArray(e.Position())
-	}
-	return n, err
-}
-
-// RefuseArray fails if t is an array.
-func RefuseArray(t types.Type, pos syntax.Pos) error {
-	if t.Kind == types.Array {
-		return errArray(pos)
-	}
-	return nil
-}
-
-func errArray(pos syntax.Pos) error {
-	return syntax.Errorf(pos, "an ARRAY value is not supported here; use [n], size, array_contains or concat_ws on it")
-}
-
 // apply binds the operands of an operator, then the operator.
 func (b *Binder) apply(pos syntax.Pos, name string, build builder, operands ...syntax.Expr) (*node, error) {
 	s := b.site(pos, name)
 	for _, operand := range operands {
-		arg, err := b.value(operand)
+		arg, err := b.bind(operand)
 		if err != nil {
 			return nil, err
 		}
@@ -166,7 +133,7 @@ func (b *Binder) bind(e syntax.Expr) (*node, error) {
 	case *syntax.Binary:
 		return b.bindBinary(e)
 	case *syntax.IsNull:
-		return b.bindIsNull(e)
+		return b.apply(e.Pos, "IS NULL", negatedIf(e.Not, isNull), e.X)
 	case *syntax.Between:
 		return b.apply(e.Pos, "BETWEEN", negatedIf(e.Not, between), e.X, e.Low, e.High)
 	case *syntax.In:
@@ -175,15 +142,15 @@ func (b *Binder) bind(e syntax.Expr) (*node, error) {
 		return b.bindCase(e)
 	case *syntax.Cast:
 		if e.Try {
-			return b.apply(e.Pos, "TRY_CAST", func(s *site) (*node, error) { return s.cast(s.args[0], e.Type, cast.Try) }, e.X)
+			return b.apply(e.Pos, "TRY_CAST", func(s *site) (*node, error) { return s.cast(s.args[0], e.Type.Plain(), cast.Try) }, e.X)
 		}
-		return b.apply(e.Pos, "CAST", castTo(e.Type), e.X)
+		return b.apply(e.Pos, "CAST", castTo(e.Type.Plain()), e.X)
 	case *syntax.Call:
 		return b.bindCall(e)
 	case *syntax.Index:
-		return b.bindIndex(e)
+		return b.apply(e.Pos, "[]", subscript, e.X, e.Index)
 	case *syntax.Field:
-		return b.apply(e.Pos, "."+e.Name, func(s *site) (*node, error) { return nil, s.wrongType(0, "a struct") }, e.X)
+		return b.apply(e.Pos, "."+e.Name, member(e.Name), e.X)
 	default:
 		return nil, refuse(e)
 	}
@@ -203,15 +170,6 @@ func refuse(e syntax.Expr) error {
 	default:
 		return syntax.Errorf(e.Position(), "a subquery is not supported here")
 	}
-}
-
-// bindIsNull is the one operator that also takes an array.
-func (b *Binder) bindIsNull(e *syntax.IsNull) (*node, error) {
-	x, err := b.bind(e.X)
-	if err != nil {
-		return nil, err
-	}
-	return negatedIf(e.Not, isNull)(b.site(e.Pos, "IS NULL").with(x))
 }
 
 func (b *Binder) bindBinary(e *syntax.Binary) (*node, error) {

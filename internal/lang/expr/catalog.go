@@ -41,7 +41,7 @@ func otherFunctions() []definition {
 func aggregateFunctions() []definition {
 	return []definition{
 		{"avg(x)", "double or decimal", "The mean.", nil},
-		{"collect_list(x)", "array", "The values that are not NULL.", nil},
+		{"collect_list(x)", "array", "The values that are not NULL, of any type.", nil},
 		{"collect_set(x)", "array", "The distinct values that are not NULL.", nil},
 		{"corr(x, y)", "double", "Pearson's correlation.", nil},
 		{"count(x)", "bigint", "The number of values that are not NULL; count(*) counts rows.", nil},

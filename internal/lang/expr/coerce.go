@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/decimal"
@@ -19,7 +21,9 @@ func CommonType(a, b types.Type) (types.Type, bool) {
 	}
 	switch {
 	case a.Equal(b) || a.Kind == types.Null:
-		return b, true
+		return b.Plain(), true
+	case b.IsNested():
+		return commonNested(a, b)
 	case a.IsText() && a.Kind == b.Kind:
 		a.Length = max(a.Length, b.Length)
 		return a, true
@@ -35,6 +39,11 @@ func CommonType(a, b types.Type) (types.Type, bool) {
 	default:
 		return stringType, (a.IsText() || b.IsText()) && a.Kind != types.Boolean && b.Kind != types.Binary
 	}
+}
+
+// SameForm reports whether two types are equal and have one Arrow type, which also says what may be NULL within a value.
+func SameForm(a, b types.Type) bool {
+	return a.Equal(b) && (!a.IsNested() || arrow.TypeEqual(column.ArrowType(a), column.ArrowType(b)))
 }
 
 // asDecimal returns the decimal type that holds an integer type. Other types stay as they are.
@@ -58,16 +67,17 @@ func castTo(t types.Type) builder {
 
 func (s *site) cast(x *node, to types.Type, mode cast.Policy) (*node, error) {
 	switch {
-	case x.typ.Equal(to):
+	case SameForm(x.typ, to):
 		return x, nil
 	case !cast.Can(x.typ, to):
-		return nil, s.errorf(codeWrongArguments, "cannot cast %s to %s", x.typ, to)
+		return nil, s.refuseCast(x.typ, to)
 	case x.typ.Kind == types.Char && to.Kind == types.String: // Another writer may have stored the padding.
 		return s.with(x).trimmed(), nil
 	case x.typ.IsText() && to.Kind == types.String:
 		return (&node{typ: to, args: []*node{x}, input: x.input, run: x.run}).folded(), nil
 	}
-	fallible := mode == cast.Strict && !widens(x.typ, to)
+	// No policy lets the key of a map become NULL, or equal to another.
+	fallible := x.typ.IsNested() || mode == cast.Strict && !widens(x.typ, to)
 	return (&node{typ: to, args: []*node{x}, input: x.inputAs(to), fallible: fallible, run: func(b batch) (vector, error) {
 		v, err := x.run(b)
 		if err != nil {
@@ -79,7 +89,7 @@ func (s *site) cast(x *node, to types.Type, mode cast.Policy) (*node, error) {
 		}
 		converted, err := cast.To(arr, to, mode)
 		if err != nil {
-			return v, s.castError(err)
+			return v, s.castError(err, mode)
 		}
 		if converted == arr { // a masked array must not leave, since it only borrows its memory
 			return v, nil
@@ -99,8 +109,8 @@ func widens(from, to types.Type) bool {
 	return ok && common.Equal(to) && to.Precision < types.MaxPrecision || from.IsNumeric() && to.Kind == types.Double
 }
 
-func (s *site) castError(err error) error {
-	if _, inRow := errors.AsType[*column.RowError](err); inRow && !s.derivedKey {
+func (s *site) castError(err error, mode cast.Policy) error {
+	if _, inRow := errors.AsType[*column.RowError](err); inRow && !s.derivedKey && !mode.GivesNull() {
 		return syntax.Errorf(s.pos, "%w; try_cast or SET skep.lenient=true gives NULL instead", err)
 	}
 	return syntax.Errorf(s.pos, "%w", err)
@@ -131,7 +141,11 @@ func (s *site) convert(i int, to types.Type) (err error) {
 
 func convertsImplicitly(from, to types.Type) bool {
 	switch {
-	case from.Kind == types.Null || from.Kind == to.Kind || to.IsText():
+	case from.Kind == types.Null || from.Kind == to.Kind:
+		return true
+	case from.IsNested() || to.IsNested():
+		return false
+	case to.IsText():
 		return true
 	case from.IsText():
 		return to.Kind != types.Boolean

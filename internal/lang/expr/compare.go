@@ -100,7 +100,11 @@ func relateBy(f *frame, equal bool, compare func(row int) int) bitmap {
 func (s *site) makeComparable() (err error) {
 	a, b := asDecimal(s.args[0].typ), asDecimal(s.args[1].typ)
 	if a.Kind != types.Decimal || b.Kind != types.Decimal || s.args[0].typ.IsInteger() && s.args[1].typ.IsInteger() {
-		return s.unifyForComparison()
+		if err := s.unifyForComparison(); err != nil || !s.args[0].typ.IsNested() {
+			return err
+		}
+		s.args = []*node{s.with(s.args[0]).asKey(), s.with(s.args[1]).asKey()}
+		return nil
 	}
 	if s.args[0], err = s.cast(s.args[0], a, cast.Strict); err == nil {
 		s.args[1], err = s.cast(s.args[1], b, cast.Strict)
@@ -229,6 +233,9 @@ func extreme(greatest bool) builder {
 		t, err := s.unify(s.args)
 		if err != nil {
 			return nil, err
+		}
+		if t.IsNested() {
+			return nil, s.wrongType(0, "a value that is not nested")
 		}
 		return s.safe().node(t, func(f *frame) (arrow.Array, error) { return pickExtreme(f, greatest) }), nil
 	}

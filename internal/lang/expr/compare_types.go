@@ -58,6 +58,9 @@ func (s *site) comparisonType() (types.Type, error) {
 	if len(text) == 0 {
 		return common, nil
 	}
+	if common.IsNested() {
+		return common, s.errorf(codeArgumentType, "cannot compare %s with %s", common, text[0].typ)
+	}
 	return comparisonWithText(common, text, len(text) == len(s.args)), nil
 }
 

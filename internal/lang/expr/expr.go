@@ -18,8 +18,8 @@ import (
 // Expr is a bound expression. It is safe for concurrent use.
 type Expr interface {
 	Type() types.Type
-	// Eval returns a canonical array with a value for each row. It is either a column
-	// of rec or shares no memory with rec, and needs no Release. A fault in a row is a
+	// Eval returns a canonical array with a value for each row. It is a column of rec or a field
+	// of one, or else shares no memory with rec, and it needs no Release. A fault in a row is a
 	// *syntax.Error around a *column.RowError.
 	Eval(rec arrow.Record) (arrow.Array, error)
 }
@@ -27,7 +27,6 @@ type Expr interface {
 // node is the Expr of this package.
 type node struct {
 	typ  types.Type
-	list bool // each value is an array of typ, which only a few functions take
 	args []*node
 	// run computes the live rows. The others hold anything.
 	run func(batch) (vector, error)
@@ -38,6 +37,8 @@ type node struct {
 	input *int
 	// implies, if set, returns what holds of a row for which this condition has the given verdict.
 	implies func(verdict bool, columns []string) predicate.Predicate
+	// reads, if set, returns the part of the first operand that is needed for a part of this value.
+	reads func(part Path) Path
 
 	value    arrow.Array // a constant's one row
 	isColumn bool
@@ -63,19 +64,11 @@ func (b batch) only(live bitmap) batch {
 	return b
 }
 
-func (n *node) Type() types.Type {
-	if n.list {
-		return types.ArrayOf(n.typ)
-	}
-	return n.typ
-}
+func (n *node) Type() types.Type { return n.typ }
 
 func (n *node) Eval(rec arrow.Record) (arrow.Array, error) {
 	b := wholeBatch(rec)
 	v, err := n.run(b)
-	if err == nil && n.list {
-		v, err = pack(v, n.typ)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -116,17 +109,17 @@ func nodeOf(e Expr) *node {
 	if n, ok := e.(*node); ok {
 		return n
 	}
-	return unpacked(&node{typ: e.Type(), volatile: true, fallible: true, run: func(b batch) (vector, error) {
+	return &node{typ: e.Type(), volatile: true, fallible: true, run: func(b batch) (vector, error) {
 		arr, err := e.Eval(b.rec)
 		return vector{Array: arr}, err
-	}})
+	}}
 }
 
 // Column returns the input column with this index.
 func Column(index int, t types.Type) Expr {
-	return unpacked(&node{typ: t, isColumn: true, input: &index, run: func(b batch) (vector, error) {
+	return &node{typ: t, isColumn: true, input: &index, run: func(b batch) (vector, error) {
 		return vector{Array: b.rec.Column(index)}, nil
-	}})
+	}}
 }
 
 func constant(value arrow.Array, t types.Type) *node {

@@ -40,26 +40,34 @@ func groups() []group {
 		{"Strings", stringFunctions()},
 		{"Patterns, JSON and URLs", patternFunctions()},
 		{"Arrays", arrayFunctions()},
+		{"Maps and structs", mapAndStructFunctions()},
 		{"Dates and times", dateFunctions()},
 		{"Numbers", mathFunctions()},
 		{"Hashes and encodings", encodingFunctions()},
 		{"Conversions and the session", otherFunctions()},
+		{"Generators", generatorFunctions()},
 		{"Aggregates", aggregateFunctions()},
 		{"Window functions", windowFunctions()},
 	}
 }
 
 var definitions = sync.OnceValue(func() map[string]definition {
-	byName := map[string]definition{}
+	var all []definition
 	for _, g := range groups() {
-		for _, d := range g.definitions {
-			for _, name := range d.names() {
-				byName[name] = d
-			}
+		all = append(all, g.definitions...)
+	}
+	return byName(all)
+})
+
+func byName(list []definition) map[string]definition {
+	named := map[string]definition{}
+	for _, d := range list {
+		for _, name := range d.names() {
+			named[name] = d
 		}
 	}
-	return byName
-})
+	return named
+}
 
 func (d definition) names() []string {
 	names, _, _ := strings.Cut(d.signature, "(")
@@ -94,7 +102,7 @@ func Functions() []Function {
 }
 
 func (b *Binder) bindCall(e *syntax.Call) (*node, error) {
-	d, err := definitionOf(e)
+	d, err := definitionOf(e, false)
 	if err != nil {
 		return nil, err
 	}
@@ -104,20 +112,22 @@ func (b *Binder) bindCall(e *syntax.Call) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if arg.list && !strings.Contains(d.parameters(), "array") {
-			return nil, errArray(operand.Position())
-		}
 		s.args = append(s.args, arg)
 	}
 	return d.build(s)
 }
 
-// definitionOf finds the scalar function of a call, and checks the call's form.
-func definitionOf(e *syntax.Call) (definition, error) {
+// definitionOf finds the generator or else the scalar function of a call, and checks the call's form.
+func definitionOf(e *syntax.Call, generator bool) (definition, error) {
 	d, known := definitions()[e.Name]
 	switch {
 	case !known:
 		return d, unknownFunction(e)
+	case generator && !IsGenerator(e.Name):
+		return d, syntax.Errorf(e.Pos, "%s makes no rows; use a generator such as explode", e.Name)
+	case !generator && IsGenerator(e.Name):
+		return d, syntax.Errorf(e.Pos, "%s makes rows, so it must be the whole select list, or follow LATERAL VIEW", e.Name).
+			WithCode(syntax.CodeMisplacedGenerator)
 	case e.Over != nil && d.build != nil:
 		return d, syntax.Errorf(e.Pos, "%s is not a window function", e.Name)
 	case d.build == nil:
@@ -126,20 +136,22 @@ func definitionOf(e *syntax.Call) (definition, error) {
 		return d, syntax.Errorf(e.Pos, "%s is not an aggregate, so it takes neither DISTINCT nor *", e.Name)
 	}
 	if fewest, most := d.arity(); len(e.Args) < fewest || len(e.Args) > most {
-		given := fmt.Sprintf("%d arguments", len(e.Args))
-		if len(e.Args) == 1 {
-			given = "1 argument"
-		}
-		return d, syntax.Errorf(e.Pos, "%s%s cannot take %s", e.Name, d.parameters(), given).WithCode(syntax.CodeArgumentCount)
+		return d, syntax.Errorf(e.Pos, "%s%s cannot take %s", e.Name, d.parameters(), arguments(len(e.Args))).WithCode(syntax.CodeArgumentCount)
 	}
 	return d, nil
 }
 
+func arguments(n int) string {
+	if n == 1 {
+		return "1 argument"
+	}
+	return fmt.Sprintf("%d arguments", n)
+}
+
 // unsupportedFunctions are Hive's own, which get a refusal by name instead of a spelling hint.
-const unsupportedFunctions = `aes_decrypt aes_encrypt compute_stats context_ngrams create_union
-	current_user explode histogram_numeric in_file inline java_method json_tuple logged_in_user map map_keys map_values
-	mask mask_first_n mask_hash mask_last_n mask_show_first_n mask_show_last_n named_struct ngrams parse_url_tuple percentile
-	percentile_approx posexplode reflect reflect2 sentences sort_array_by stack str_to_map struct version xpath xpath_boolean
+const unsupportedFunctions = `aes_decrypt aes_encrypt compute_stats context_ngrams create_union current_user
+	histogram_numeric in_file java_method logged_in_user mask mask_first_n mask_hash mask_last_n mask_show_first_n
+	mask_show_last_n ngrams percentile percentile_approx reflect reflect2 sentences version xpath xpath_boolean
 	xpath_double xpath_float xpath_int xpath_long xpath_number xpath_short xpath_string`
 
 func unknownFunction(e *syntax.Call) error {

@@ -15,23 +15,32 @@ func hash(s *site) (*node, error) {
 	return s.safe().nodeTakingNulls(intType, func(f *frame) (arrow.Array, error) {
 		codes := make([]int32, f.rows)
 		for i, v := range f.args {
-			for row := range codes {
-				codes[row] *= 31
-			}
-			if v.NullN() == v.Len() {
-				continue
-			}
-			code := hasher(v, s.args[i].typ)
-			for row := range v.valid(f.rows).and(f.valid).rows {
-				codes[row] += code(row)
+			code := hasherTakingNulls(v, s.args[i].typ, f.rows)
+			for row := range f.valid.rows {
+				codes[row] = 31*codes[row] + code(row)
 			}
 		}
 		return column.FromValues(f.dt, codes, nil), nil
 	}), nil
 }
 
+func hasherTakingNulls(v vector, t types.Type, rows int) func(row int) int32 {
+	if v.NullN() == v.Len() {
+		return func(int) int32 { return 0 }
+	}
+	valid, code := v.valid(rows), hasher(v, t)
+	return func(row int) int32 {
+		if !valid.has(row) {
+			return 0
+		}
+		return code(row)
+	}
+}
+
 func hasher(v vector, t types.Type) func(row int) int32 {
 	switch t.Kind {
+	case types.Array, types.Map, types.Struct:
+		return nestedHasher(listsOf(v), t)
 	case types.Boolean:
 		return hashBy(v, func(x bool) int32 { return int32(bit(x)) })
 	case types.TinyInt:
@@ -54,6 +63,29 @@ func hasher(v vector, t types.Type) func(row int) int32 {
 			}
 			return code
 		})
+	}
+}
+
+func nestedHasher(l lists, t types.Type) func(row int) int32 {
+	parts := make([]func(int) int32, len(t.Fields))
+	for i, field := range t.Fields {
+		parts[i] = hasherTakingNulls(vector{Array: l.Children[i]}, field.Type, l.Slots())
+	}
+	return func(row int) (code int32) {
+		if t.Kind == types.Struct {
+			for _, part := range parts {
+				code = 31*code + part(row&l.mask)
+			}
+			return code
+		}
+		for slot, end := l.span(row); slot < end; slot++ {
+			if t.Kind == types.Map {
+				code += parts[0](slot) ^ parts[1](slot)
+			} else {
+				code = 31*code + parts[0](slot)
+			}
+		}
+		return code
 	}
 }
 

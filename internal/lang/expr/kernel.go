@@ -105,7 +105,7 @@ func (f *frame) describe(row int) string {
 	const most = 6
 	var values []string
 	for i, arg := range f.args {
-		if i == most || arg.DataType().ID() == arrow.LIST {
+		if i == most {
 			values = append(values, "...")
 			break
 		}

@@ -45,7 +45,7 @@ func oneText(dt arrow.DataType, text string) arrow.Array {
 
 // constantOf returns the value of a constant that is not NULL.
 func constantOf[T any](n *node) (value T, ok bool) {
-	if n.value == nil || n.list || n.isNull() {
+	if n.value == nil || n.isNull() {
 		return value, false
 	}
 	return read[T](vector{Array: n.value})(0), true

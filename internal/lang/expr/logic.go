@@ -32,7 +32,7 @@ func negatedIf(negate bool, build builder) builder {
 func isNull(s *site) (*node, error) {
 	return s.safe().nodeTakingNulls(booleanType, func(f *frame) (arrow.Array, error) {
 		return booleans(f.rows, f.valid.clone().andNot(f.args[0].valid(f.rows)), f.valid), nil
-	}).testingNull(s.args[0]), nil
+	}).testingNull(s.args[0]).readingShape(), nil
 }
 
 func and(s *site) (*node, error) {

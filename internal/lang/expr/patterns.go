@@ -196,18 +196,20 @@ func parseURL(s *site) (*node, error) {
 	if len(s.args) == 2 {
 		return lift2(urlPart)(s.safe())
 	}
-	return lift3(func(url, part, key string) (string, error) {
-		query, err := urlPart(url, part)
-		if err != nil || part != "QUERY" {
-			return "", errNull
-		}
-		for pair := range strings.SplitSeq(query, "&") {
-			if name, value, ok := strings.Cut(pair, "="); ok && name == key {
-				return value, nil
-			}
-		}
+	return lift3(queryValue)(s.safe())
+}
+
+func queryValue(url, part, key string) (string, error) {
+	query, err := urlPart(url, part)
+	if err != nil || part != "QUERY" {
 		return "", errNull
-	})(s.safe())
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, ok := strings.Cut(pair, "="); ok && name == key {
+			return value, nil
+		}
+	}
+	return "", errNull
 }
 
 func urlPart(url, part string) (string, error) {

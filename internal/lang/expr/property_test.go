@@ -74,7 +74,7 @@ func checkRowsAreIndependent(t *testing.T, text string, rec arrow.Record) {
 
 func TestRowsDoNotAffectEachOther(t *testing.T) {
 	rec := awkwardRows(t, 75)
-	for _, e := range slices.Concat(examples(t, "hive/*.txt"), examples(t, "departures.txt"), examples(t, "faults.txt")) {
+	for _, e := range slices.Concat(examples(t, "hive/*.txt"), examples(t, "departures.txt"), examples(t, "faults.txt"), examples(t, "nested.txt")) {
 		checkRowsAreIndependent(t, e.text, rec)
 		checkRowsAreIndependent(t, fmt.Sprintf("if(ok, %s, null)", e.text), rec.NewSlice(0, 12))
 	}
@@ -83,7 +83,8 @@ func TestRowsDoNotAffectEachOther(t *testing.T) {
 func TestEveryFunctionCopesWithEveryKindOfArgument(t *testing.T) {
 	r, rec := rand.New(rand.NewPCG(seed, 1)), awkwardRows(t, 12)
 	operands := append(column.Names(rec.Schema()), "null", "2", "'a'", "1.50", "binary(s)", "split(s, ',')", "split('1,2', ',')", "array(null)", "array(i, 1)",
-		"cast(s as char(3))", "if(ok, 'x', 'x')", "cast(ts as timestamp_ntz)")
+		"cast(s as char(3))", "if(ok, 'x', 'x')", "cast(ts as timestamp_ntz)", "array()", "map()", "str_to_map(s)", "map(coalesce(i, 0), array(s))",
+		"if(ok, struct(i, s), null)", "array(named_struct('a', d), null)")
 	forms := []string{"%s + %s", "%s / %s", "%s div %s", "%s %% %s", "%s & %s", "%s < %s", "%s <=> %s", "%s or %s", "%s[%s]", "%s like %s",
 		"%s in (%s, 1, 2, 3, 4)", "%s in (%s, '1', '2', '3', null)", "case %s when %s then 1 end", "%s + interval (%s) month"}
 	for _, form := range forms {
@@ -188,6 +189,9 @@ func FuzzExpressions(f *testing.F) {
 		if i%16 == 0 {
 			f.Add(e.text)
 		}
+	}
+	for _, e := range examples(f, "nested.txt") {
+		f.Add(e.text)
 	}
 	rec := awkwardRows(f, 8)
 	f.Fuzz(func(t *testing.T, text string) { checkRowsAreIndependent(t, text, rec) })

@@ -52,6 +52,18 @@ func checkExamples(t *testing.T, pattern string, lenient bool) {
 // The outcomes in testdata/hive were recorded from the expression evaluator of Apache Hive 2.3.10.
 func TestTypesAndValuesAreHives(t *testing.T) { checkExamples(t, "hive/*.txt", false) }
 
+func TestNestedValues(t *testing.T) { checkExamples(t, "nested.txt", false) }
+
+func TestValuesNestAHundredLevels(t *testing.T) {
+	nested := func(levels int) string { return strings.Repeat("array(", levels) + "i" + strings.Repeat(")", levels) }
+	if got := outcome(nested(100)+strings.Repeat("[0]", 100), sampleRow(t), options); got != "int 7" {
+		t.Error(got)
+	}
+	if got := outcome(nested(101), sampleRow(t), options); !strings.Contains(got, "nested more than 100 levels") {
+		t.Error(got)
+	}
+}
+
 func TestDeparturesFromHive(t *testing.T) { checkExamples(t, "departures.txt", false) }
 
 func TestFaultsNameThePlaceAndTheValue(t *testing.T) { checkExamples(t, "faults.txt", false) }

@@ -30,8 +30,8 @@ func (v vector) expand(rows int, limit textLimit) (arrow.Array, error) {
 	if !v.scalar {
 		return v.Array, nil
 	}
-	if isText(v.DataType()) {
-		if err := limit.check(len(column.StringsOf(v.Array).At(0)) * rows); err != nil {
+	if bounds := column.ValueBounds(v.Array); bounds != nil {
+		if err := limit.check(int(bounds[1]-bounds[0]) * rows); err != nil {
 			return nil, err
 		}
 	}
@@ -77,6 +77,13 @@ func (v vector) masked(b batch) (arrow.Array, error) {
 	arr, err := v.expand(b.rows, b.textLimit())
 	if err != nil || b.live.count() == b.rows || arr.DataType().ID() == arrow.NULL {
 		return arr, err
+	}
+	if column.IsNested(arr.DataType()) {
+		which := make([]int32, b.rows)
+		for row := range b.live.rows {
+			which[row] = 1
+		}
+		return choose(arr.DataType(), []vector{{Array: arr}}, which, b.textLimit())
 	}
 	data := arr.Data()
 	valid := column.NewBitmap(data.Offset() + b.rows)
@@ -127,16 +134,16 @@ func choose(dt arrow.DataType, sources []vector, which []int32, limit textLimit)
 	return gather(dt, sources, places, limit)
 }
 
-// gather copies values of several sources into one array, unless they are too much text.
+// gather copies values of several sources into one array, unless they are too large.
 func gather(dt arrow.DataType, sources []vector, places []column.Place, limit textLimit) (arrow.Array, error) {
 	chunks := column.NewChunks(dt)
 	for _, v := range sources {
 		chunks.Add(v.Array)
 	}
-	if isText(dt) {
+	if isText(dt) || column.IsNested(dt) {
 		size := 0
 		for _, at := range places {
-			size += len(chunks.Text(at))
+			size += chunks.ValueSize(at)
 		}
 		if err := limit.check(size); err != nil {
 			return nil, err

@@ -17,9 +17,6 @@ var typeKinds = map[string]types.Kind{
 // defaultPrecision is that of a bare DECIMAL in Hive.
 const defaultPrecision = 10
 
-// maxTypeDepth is how many ARRAY, MAP and STRUCT types may lie within each other.
-const maxTypeDepth = 100
-
 func (p *parser) columnType() types.Type { return p.typeWithin(0) }
 
 // typeWithin parses a type that so many others enclose.
@@ -51,8 +48,8 @@ func (p *parser) typeWithin(depth int) types.Type {
 		t.Length = int(p.count("a length"))
 		p.expect(")")
 	case types.Array, types.Map, types.Struct:
-		if depth == maxTypeDepth {
-			p.fail(pos, "the type is nested more than %d levels deep", maxTypeDepth)
+		if depth == types.MaxDepth {
+			p.fail(pos, "%w", types.ErrTooDeep)
 		}
 		p.expect("<")
 		t = p.nestedType(kind, depth+1)

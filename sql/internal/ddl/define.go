@@ -113,7 +113,7 @@ func FromQuery(stmt *syntax.CreateTable, result *arrow.Schema) (table.Definition
 	var def table.Definition
 	columns := make([]syntax.ColumnDef, result.NumFields())
 	for i, field := range result.Fields() {
-		columns[i] = syntax.ColumnDef{Name: syntax.Name{Pos: stmt.Query.Pos, Text: strings.ToLower(field.Name)}, Type: column.TypeOf(field)}
+		columns[i] = syntax.ColumnDef{Name: syntax.Name{Pos: stmt.Query.Pos, Text: strings.ToLower(field.Name)}, Type: storable(column.TypeOf(field))}
 	}
 	fields, err := Fields(columns, nil)
 	if err != nil {
@@ -128,6 +128,15 @@ func FromQuery(stmt *syntax.CreateTable, result *arrow.Schema) (table.Definition
 		def.PartitionBy = append(def.PartitionBy, key.Text)
 	}
 	return def, nil
+}
+
+// storable drops what a result's type has of the table that it came from. The elements of array() are strings, as in Hive.
+func storable(t types.Type) types.Type {
+	return t.Plain().WithFields(func(field *types.Field, _ types.Kind) {
+		if field.Type.Kind == types.Null {
+			field.Type = types.Of(types.String)
+		}
+	})
 }
 
 // Like returns what CREATE TABLE LIKE copies: the columns, the keys and the row format, but no TBLPROPERTIES.

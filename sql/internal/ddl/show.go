@@ -50,7 +50,7 @@ func block(head string, items []string) []string {
 func showColumns(fields []arrow.Field, derived map[string]string) []string {
 	var items []string
 	for _, field := range fields {
-		item := syntax.QuoteName(field.Name) + " " + column.TypeOf(field).String()
+		item := syntax.QuoteName(field.Name) + " " + syntax.FormatType(column.TypeOf(field))
 		if !field.Nullable {
 			item += " NOT NULL"
 		}

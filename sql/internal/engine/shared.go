@@ -36,7 +36,11 @@ func (r *run) shareSources(stmt *syntax.Insert) error {
 	r.shared = map[*syntax.TableRef]*sharedSource{}
 	from, err := r.share(stmt.From, stmt.With)
 	for _, clause := range stmt.Clauses {
-		clause.Query.Body.(*syntax.Select).From = from
+		place := &clause.Query.Body.(*syntax.Select).From
+		for *place != stmt.From { // the clause has lateral views of its own
+			place = &(*place).(*syntax.LateralView).Left
+		}
+		*place = from
 	}
 	return err
 }
@@ -49,6 +53,10 @@ func (r *run) share(from syntax.Relation, with []syntax.CTE) (_ syntax.Relation,
 			from.Right, err = r.share(from.Right, with)
 		}
 		return from, err
+	case *syntax.LateralView:
+		if from.Left, err = r.share(from.Left, with); err != nil {
+			return nil, err
+		}
 	case *syntax.Derived:
 		alias = from.Alias
 	case *syntax.TableRef:
@@ -61,6 +69,11 @@ func (r *run) share(from syntax.Relation, with []syntax.CTE) (_ syntax.Relation,
 	same, err := plan.Deterministic(r.ctx, whole, plan.Options{Expr: r.expr, Table: r.find})
 	if err != nil {
 		return nil, err
+	}
+	if _, isView := from.(*syntax.LateralView); isView && !same { // no one alias could stand for its tables
+		return nil, syntax.Errorf(pos, "each INSERT would get other random values from this LATERAL VIEW; put it into a subquery")
+	} else if isView {
+		return from, nil
 	}
 	p, err := r.plan(whole, nil)
 	// A source that cannot stand alone, as under strict mode, is shared only if it is random.

@@ -30,8 +30,8 @@ type accumulator interface {
 	reset(from, to int)
 	// remove deletes a range of empty groups, and renumbers those after it.
 	remove(from, to int)
-	// textBytes is the size of a group's result if that is text, and else 0.
-	textBytes(group int) int
+	// resultBytes is the size of a group's result if that is text or nested, and else 0.
+	resultBytes(group int) int
 	results(from, to int) (arrow.Array, error)
 }
 
@@ -60,7 +60,7 @@ func newAccumulator(call *plan.Call, mem *account) accumulator {
 	case plan.Count:
 		return &counter{states[int64]{mem: mem}}
 	case plan.CollectList, plan.CollectSet:
-		return &collector{states[[]byte]{mem: mem}}
+		return newCollector(call, mem)
 	case plan.Min, plan.Max:
 		return newExtreme(call, mem)
 	case plan.Sum, plan.Avg:
@@ -82,7 +82,7 @@ type states[S any] struct {
 func (s *states[S]) grow(n int)          { s.of = extend(s.mem, s.of, n) }
 func (s *states[S]) reset(from, to int)  { clear(s.of[from:to]) }
 func (s *states[S]) remove(from, to int) { s.of = slices.Delete(s.of, from, to) }
-func (*states[S]) textBytes(int) int     { return 0 }
+func (*states[S]) resultBytes(int) int   { return 0 }
 
 // collect makes an array of the result of each state, which is NULL unless ok.
 func collect[S, T any](dt arrow.DataType, states []S, result func(*S) (value T, ok bool)) arrow.Array {
@@ -199,7 +199,7 @@ func (s *exactSum) merge(into, from int) { s.of[into].add(s.of[from]) }
 func (s *exactSum) results(from, to int) (arrow.Array, error) {
 	result, totals, overflow := s.call.Column.Type, s.of[from:to], false
 	var arr arrow.Array
-	switch dt := expr.PackedType(result); {
+	switch dt := column.ArrowType(result); {
 	case result.Kind == types.Double:
 		arr = collect(dt, totals, func(t *exactTotal) (float64, bool) {
 			sum, _ := t.narrow() // no count of 64-bit values passes 128 bits

@@ -9,12 +9,12 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/extsort"
-	"github.com/skeplake/skep/internal/lang/expr"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/sql/internal/plan"
 )
 
 // aggregator computes one call of a grouping. Two things can outgrow the budget even when the
-// number of groups does not: the values that DISTINCT has seen, and states that are text.
+// number of groups does not: the values that DISTINCT has seen, and states that are text or nested.
 type aggregator struct {
 	accumulator
 	call *plan.Call
@@ -25,7 +25,7 @@ type aggregator struct {
 	seenSchema *arrow.Schema
 	rowsSeen   int64
 
-	// Once text has filled the account, the rows wait here. They have the group, the argument and a key.
+	// Once such states have filled the account, the rows wait here. They have the group, the argument and a key.
 	postponed *extsort.Sorter
 	sorted    array.RecordReader
 	complete  int // the groups below this have all their postponed rows
@@ -43,7 +43,10 @@ func countsValuesOnce(call *plan.Call) bool {
 	return call.Distinct && call.Function != plan.Min && call.Function != plan.Max
 }
 
-func givesText(call *plan.Call) bool { return isText(expr.PackedType(call.Column.Type)) }
+func variesInSize(call *plan.Call) bool {
+	t := call.Column.Type
+	return t.IsText() || t.Kind == types.Binary || t.IsNested()
+}
 
 func (a *aggregator) close() {
 	if a.seen != nil {
@@ -109,7 +112,7 @@ func onlyRows(groups, rows []int32) []int32 {
 }
 
 func (a *aggregator) accumulate(ctx context.Context, groups []int32, args []arrow.Array) error {
-	if a.postponed == nil && (!givesText(a.call) || a.mem.Fits(0)) {
+	if a.postponed == nil && (!variesInSize(a.call) || a.mem.Fits(0)) {
 		addUnlessNull(a.accumulator, groups, args)
 		return nil
 	}
@@ -147,7 +150,7 @@ func (a *aggregator) finish(ctx context.Context) error {
 
 // dependsOnOrder is true of collecting, and of floating point for its rounding.
 func dependsOnOrder(call *plan.Call) bool {
-	return call.Function != plan.Count && (givesText(call) || call.Args[0].Type().IsFloat())
+	return call.Function != plan.Count && (variesInSize(call) || call.Args[0].Type().IsFloat())
 }
 
 func sortedBy(in source, schema *arrow.Schema, col int) source {
@@ -158,17 +161,17 @@ func sortedBy(in source, schema *arrow.Schema, col int) source {
 	}
 }
 
-// prepare completes the groups from from on, until their text fills a batch or to is reached,
+// prepare completes the groups from from on, until their results fill a batch or to is reached,
 // and returns where it stopped. Groups must be prepared in order.
 func (a *aggregator) prepare(ctx context.Context, from, to int) (int, error) {
-	if !givesText(a.call) {
+	if !variesInSize(a.call) {
 		return to, nil
 	}
 	for room := batchBytes(ctx); from < to && room > 0; from++ {
 		if err := a.addPostponed(from); err != nil {
 			return 0, err
 		}
-		room -= int64(a.textBytes(from))
+		room -= int64(a.resultBytes(from))
 	}
 	return from, nil
 }
@@ -186,17 +189,17 @@ func (a *aggregator) addPostponed(group int) error {
 		groups := column.Values[int32](rec.Column(0))
 		addUnlessNull(a.accumulator, groups, rec.Columns()[1:2])
 		a.complete = int(groups[len(groups)-1])
-		if err := a.mem.checkUnspillable(int64(a.textBytes(group)), a.call, "the values of one group"); err != nil {
+		if err := a.mem.checkUnspillable(int64(a.resultBytes(group)), a.call, "the values of one group"); err != nil {
 			return err
 		}
 	}
 	return a.sorted.Err()
 }
 
-// takeResults returns the results of prepared groups, and frees their text.
+// takeResults returns the results of prepared groups, and frees their values.
 func (a *aggregator) takeResults(from, to int) (arrow.Array, error) {
 	results, err := a.results(from, to)
-	if givesText(a.call) {
+	if variesInSize(a.call) {
 		a.reset(from, to)
 	}
 	return results, err

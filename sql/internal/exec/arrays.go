@@ -37,15 +37,17 @@ func textArray(dt arrow.DataType, n int, valid []byte, value func(i int) []byte)
 	return column.FromStrings(dt, column.Strings{Offsets: offsets, Data: data}, valid)
 }
 
-func isText(dt arrow.DataType) bool { return dt.ID() == arrow.STRING || dt.ID() == arrow.BINARY }
-
 // valueBytes is the size of an array's values.
 func valueBytes(arr arrow.Array) int64 {
-	if isText(arr.DataType()) {
+	switch dt := arr.DataType(); {
+	case column.IsNested(dt):
+		return column.ArraySize(arr)
+	case dt.ID() == arrow.STRING || dt.ID() == arrow.BINARY:
 		offsets := column.StringsOf(arr).Offsets
 		return int64(offsets[arr.Len()] - offsets[0])
+	default:
+		return int64(arr.Len() * column.Width(dt))
 	}
-	return int64(arr.Len() * column.Width(arr.DataType()))
 }
 
 func int32Array(values []int32) arrow.Array {

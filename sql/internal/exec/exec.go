@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/sql/internal/plan"
@@ -46,6 +47,8 @@ func (c *compiler) node(n *plan.Node) stream {
 		return c.compute(n, op)
 	case *plan.Expand:
 		return c.expand(n, op)
+	case *plan.Unnest:
+		return c.unnest(n, op)
 	case *plan.Join:
 		return c.join(n, op)
 	case *plan.Aggregate:
@@ -145,7 +148,7 @@ func schemaOf(columns []*plan.Column) *arrow.Schema { return schemaFor(refs(colu
 func schemaFor(values []*plan.Scalar) *arrow.Schema {
 	fields := make([]arrow.Field, len(values))
 	for i, value := range values {
-		fields[i] = arrow.Field{Type: expr.PackedType(value.Type()), Nullable: true}
+		fields[i] = arrow.Field{Type: column.ArrowType(value.Type()), Nullable: true}
 	}
 	return arrow.NewSchema(fields, nil)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/sql/internal/plan"
 )
 
@@ -32,6 +33,9 @@ func newExtreme(call *plan.Call, mem *account) accumulator {
 		return &boolExtreme{extremeOf(call, mem, func(a, b bool) bool { return !a && b })}
 	case arrow.STRING, arrow.BINARY:
 		return &textExtreme{extremeOf(call, mem, func(a, b heldText) bool { return bytes.Compare(a.text, b.text) < 0 })}
+	case arrow.LIST, arrow.MAP, arrow.STRUCT:
+		byKey := extremeOf(call, mem, func(a, b keyedValue) bool { return bytes.Compare(a.key, b.key) < 0 })
+		return &nestedExtreme{extreme: byKey, values: heldValues{mem: mem, dt: byKey.dt}}
 	case arrow.INT8:
 		return extremeOf(call, mem, less[int8])
 	case arrow.INT16:
@@ -154,8 +158,84 @@ func (e *textExtreme) reset(from, to int) {
 	clear(e.of[from:to])
 }
 
-func (e *textExtreme) textBytes(group int) int { return len(e.of[group].value.text) }
+func (e *textExtreme) resultBytes(group int) int { return len(e.of[group].value.text) }
 
 func (e *textExtreme) results(from, to int) (arrow.Array, error) {
 	return textArray(e.dt, to-from, e.validity(from, to), func(i int) []byte { return e.of[from+i].value.text })
+}
+
+// nestedExtreme compares values by their row keys.
+type nestedExtreme struct {
+	*extreme[keyedValue]
+	values heldValues
+}
+
+type keyedValue struct {
+	key []byte
+	at  column.Place
+}
+
+func (e *nestedExtreme) add(groups []int32, args []arrow.Array) {
+	keys, err := rowkey.Encode(args, nil, len(groups))
+	if err != nil {
+		e.values.err = err
+		return
+	}
+	// The best rows are found first, so that only they are copied. Meanwhile a place is the complement of a row.
+	var improved []int32
+	for row, group := range groups {
+		if !e.improves(group, keyedValue{key: keys.At(row)}) {
+			continue
+		}
+		if state := e.of[group]; !state.found || state.value.at >= 0 {
+			e.reset(int(group), int(group)+1)
+			improved = append(improved, group)
+		}
+		e.of[group] = best[keyedValue]{keyedValue{keys.At(row), ^column.Place(row)}, true}
+	}
+	if len(improved) == 0 {
+		return
+	}
+	rows := make([]int32, len(improved))
+	for i, group := range improved {
+		rows[i] = int32(^e.of[group].value.at)
+	}
+	first, growth := e.values.hold(args[0], rows), 0
+	for i, group := range improved {
+		value := &e.of[group].value
+		*value = keyedValue{bytes.Clone(value.key), first + column.Place(i)}
+		growth += len(value.key)
+	}
+	e.mem.Add(int64(growth))
+}
+
+func (e *nestedExtreme) merge(into, from int) {
+	if other := e.of[from]; other.found && e.improves(int32(into), other.value) {
+		e.reset(into, into+1)
+		e.of[into] = other
+		e.values.use(other.value.at)
+		e.mem.Add(int64(len(other.value.key)))
+	}
+}
+
+func (e *nestedExtreme) reset(from, to int) {
+	for _, state := range e.of[from:to] {
+		if state.found {
+			e.values.drop(state.value.at)
+			e.mem.Add(-int64(len(state.value.key)))
+		}
+	}
+	clear(e.of[from:to])
+}
+
+func (e *nestedExtreme) resultBytes(group int) int { return len(e.of[group].value.key) }
+
+func (e *nestedExtreme) results(from, to int) (arrow.Array, error) {
+	places := make([]column.Place, to-from)
+	for i, state := range e.of[from:to] {
+		if places[i] = state.value.at; !state.found {
+			places[i] = column.Nowhere
+		}
+	}
+	return e.values.gather(places)
 }

@@ -97,7 +97,7 @@ func (e *edgeValue) next(rows []standing) (arrow.Array, error) {
 			count++
 		}
 		places = append(places, column.PlaceOf(count-1, int(at-listed.from)))
-		size += int64(len(sources.Text(places[i])))
+		size += int64(sources.ValueSize(places[i]))
 	}
 	return sources.Gather(places)
 }

@@ -68,7 +68,7 @@ func (s *slider) next(rows []standing) (arrow.Array, error) {
 				return nil, err
 			}
 		}
-		size += int64(s.textBytes(end))
+		size += int64(s.resultBytes(end))
 		end++
 	}
 	defer s.reset(firstResult, end)
@@ -112,6 +112,11 @@ func (s *slider) mergeBackwards(frame positions) error {
 	}
 	for at := frame.to - 2; at >= frame.from; at-- {
 		s.merge(s.group(at), s.group(at+1))
+		if s.resultBytes(s.group(at)) > 0 { // each array holds a copy of the next
+			if err := s.checkMemory(); err != nil {
+				return err
+			}
+		}
 	}
 	s.middle, s.end = frame.to, frame.to
 	s.reset(tail, tail+1)
@@ -142,11 +147,15 @@ func (s *slider) load(needed positions) error {
 			groups = onlyRows(groups, fresh)
 		}
 		addUnlessNull(s.accumulator, groups, args)
-		if err := s.mem.checkUnspillable(s.mem.Held(), s.call, "the values of one frame"); err != nil {
+		if err := s.checkMemory(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *slider) checkMemory() error {
+	return s.mem.checkUnspillable(s.mem.Held(), s.call, "the values of one frame")
 }
 
 // firstOfEachValue lists the rows of the cursor's batch whose arguments are new to their partition.

@@ -47,6 +47,10 @@ func spillingQueries() []string {
 		"select g, concat_ws(',', collect_list(s || id)), concat_ws(',', collect_set(k || s)), max(s) from a group by g",
 		"select k, concat_ws(',', collect_list(s)), concat_ws(',', collect_set('' || g)) from a group by k",
 		"select id % 300, max(repeat(s, cast(id / 100 as int))), min(s) from a group by 1",
+		"select k, collect_list(struct(s, array(x))), collect_set(map('g', g)), max(struct(x, s)), min(array(s)) from a group by k",
+		"select id % 300, max(array(repeat(s, cast(id / 100 as int)), id)) from a group by 1",
+		"select struct(k, array(s)), count(*) from a group by 1",
+		"select id, collect_list(array(s)) over w, max(struct(x, s)) over w from a window w as (order by x, id rows 3 preceding)",
 		"select k, g, grouping__id, sum(x) from a group by k, g with cube",
 
 		"select k, s from a union select k, s from b",

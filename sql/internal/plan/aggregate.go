@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/skeplake/skep/internal/data/types"
-	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
@@ -63,8 +62,6 @@ func (c *clause) function(call *syntax.Call) (*Scalar, error) {
 	switch {
 	case isMissingAggregate(call.Name):
 		return nil, syntax.Errorf(call.Pos, "the aggregate %s is not supported", call.Name)
-	case call.Over != nil && collects(aggregateNamed(call.Name)):
-		return nil, syntax.Errorf(call.Pos, "%s with OVER is not supported", call.Name)
 	case call.Over != nil:
 		return c.windowCall(call)
 	case isWindowFunction(call.Name):
@@ -86,12 +83,13 @@ func (c *clause) function(call *syntax.Call) (*Scalar, error) {
 	op := c.group.Op.(*Aggregate)
 	c.group.Inputs[0], op.Calls = below.node, append(op.Calls, bound)
 	value := Ref(bound.Column)
-	if c.padded && collects(bound.Function) {
-		return nil, syntax.Errorf(call.Pos, "%s is not supported in a subquery that refers to the outer query", call.Name)
-	}
-	if c.padded && bound.Function == Count {
+	if c.padded && (bound.Function == Count || collects(bound.Function)) {
+		ofNoRows := number(0)
+		if collects(bound.Function) {
+			ofNoRows = &syntax.Call{Name: "array"}
+		}
 		value, err = c.compose(func(x []syntax.Expr) syntax.Expr {
-			return &syntax.Call{Name: "coalesce", Args: append(x, number(0))}
+			return &syntax.Call{Name: "coalesce", Args: append(x, ofNoRows)}
 		}, value)
 	}
 	c.remember(call, value)
@@ -115,8 +113,8 @@ func (c *clause) aggregate(call *syntax.Call) (*Call, error) {
 		result = args[0].Type()
 	case CollectList, CollectSet:
 		result = types.ArrayOf(args[0].Type())
-		if args[0], err = c.cast(args[0], expr.PackedAs(args[0].Type()), call.Pos); err != nil {
-			return nil, err
+		if err := result.Check(); err != nil {
+			return nil, syntax.Errorf(call.Pos, "%s: %w", call.Name, err)
 		}
 	default:
 		for i, arg := range args {

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
@@ -33,14 +32,7 @@ type clause struct {
 	padded     bool // a join stands NULLs in for the aggregates of no rows
 }
 
-// value binds an expression that may not be an array.
-func (c *clause) value(e syntax.Expr) (*Scalar, error) {
-	value, err := c.bind(e, c.resolve)
-	if err != nil {
-		return nil, err
-	}
-	return value, expr.RefuseArray(value.Type(), e.Position())
-}
+func (c *clause) value(e syntax.Expr) (*Scalar, error) { return c.bind(e, c.resolve) }
 
 func (c *clause) resolve(e syntax.Expr) (*Scalar, error) {
 	if err := c.spend(1, e.Position()); err != nil {
@@ -129,7 +121,7 @@ func (c *clause) alias(ref columnName, otherwise error) (*Scalar, error) {
 	c.items = nil
 	defer func() { c.items = items }()
 	if c.closed != "" {
-		return c.bind(items[i].expr, c.resolve)
+		return c.value(items[i].expr)
 	}
 	if column, ok := dotted(items[i].expr); ok && column.name == ref.name || len(c.scope.byName[ref.name]) > 0 {
 		return nil, otherwise

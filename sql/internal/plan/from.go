@@ -29,7 +29,7 @@ func (b *builder) from(from syntax.Relation, env environment) (relation, error) 
 	case *syntax.Join:
 		return b.join(from, env)
 	case *syntax.LateralView:
-		return relation{}, syntax.Errorf(from.Pos, "LATERAL VIEW is not supported")
+		return b.lateralView(from, env)
 	default: // no FROM: one row with no columns
 		return relation{node: &Node{Op: &Values{rows: [][]syntax.Expr{nil}}}}, nil
 	}

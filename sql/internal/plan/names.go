@@ -174,15 +174,9 @@ func (s *scope) unknown(ref columnName) error {
 			names = append(names, f.name)
 		}
 	}
-	hint := suggest.Hint(ref.name, names)
-	const listed = 12
-	switch {
-	case ref.database != "" && slices.Contains(names, ref.name):
+	hint := suggest.HintOrList(ref.name, "columns", names)
+	if ref.database != "" && slices.Contains(names, ref.name) {
 		hint = "; " + ref.table + " is not a table of " + ref.database
-	case hint == "" && len(names) > listed:
-		hint = "; the columns are " + strings.Join(names[:listed], ", ") + ", …"
-	case hint == "" && len(names) > 0:
-		hint = "; the columns are " + strings.Join(names, ", ")
 	}
 	code := syntax.CodeInvalidColumn
 	if ref.table != "" && ref.database == "" {

@@ -23,7 +23,7 @@ type Node struct {
 	Output []*Column
 }
 
-// Operator is one of the pointer types below, a [*Scan] or a [*Values].
+// Operator is one of the pointer types below, a [*Scan], a [*Values] or an [*Unnest].
 type Operator interface {
 	// defines lists the columns that the operator makes.
 	defines() []*Column

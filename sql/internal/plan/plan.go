@@ -69,20 +69,6 @@ type Read struct {
 
 // Build plans a query. A fault in the query is a [*syntax.Error].
 func Build(ctx context.Context, q *syntax.Query, opts Options) (*Plan, error) {
-	p, err := build(ctx, q, opts)
-	if err != nil {
-		return nil, err
-	}
-	for i, c := range p.Result {
-		if c.Type.Kind == types.Array {
-			return nil, syntax.Errorf(q.Pos, "column %d of the result is an ARRAY, which is not supported there; "+
-				"use [n], size, array_contains or concat_ws on it", i+1)
-		}
-	}
-	return p, nil
-}
-
-func build(ctx context.Context, q *syntax.Query, opts Options) (*Plan, error) {
 	b := &builder{ctx: ctx, opts: opts, binder: binder{opts.Expr}, inserted: onlyValues(q)}
 	result, err := b.query(q, environment{})
 	if err != nil {
@@ -119,7 +105,7 @@ func (p *Plan) Reads() []Read {
 
 // Deterministic reports whether two runs of q compute the same values, which rand and uuid prevent.
 func Deterministic(ctx context.Context, q *syntax.Query, opts Options) (bool, error) {
-	p, err := build(ctx, q, opts)
+	p, err := Build(ctx, q, opts)
 	if err != nil {
 		return false, err
 	}

@@ -36,6 +36,10 @@ func (b *builder) push(n *Node, conditions []Condition) *Node {
 		}
 	case *Window:
 		return b.pushThrough(n, conditions, setOf(each(op.PartitionBy, func(s *Scalar) *Column { return s.Column })), nil)
+	case *Unnest: // like a join, it drops some rows and repeats others
+		down, stay := b.offer(conditions, n.Inputs[0].made())
+		n.Inputs[0] = b.push(n.Inputs[0], down)
+		return filtered(n, stay)
 	case *Sort:
 		n.Inputs[0] = b.push(n.Inputs[0], conditions)
 		return n

@@ -25,6 +25,7 @@ func TestOnlyNeededPartitionsAreRead(t *testing.T) {
 		"select * from (select hr, rank() over (partition by hr order by uid) from visits) s where hr = 8":             "d1/8",
 		"select * from (select hr, rank() over (partition by dt order by uid) from visits) s where hr = 8":             all,
 		"select * from (select hr, 'a' k from visits union all select hr, 'b' from visits) s where hr = 8 and k = 'b'": " | d1/8",
+		"select * from visits lateral view explode(array(uid)) v as u where hr = 8 and u = 1":                          "d1/8",
 		"select 1 from visits a join visits b on a.dt = b.dt where a.dt = 'd2'":                                        "d2/9 | d2/9",
 		"select 1 from visits a left join visits b on a.dt = b.dt where a.dt = 'd2'":                                   "d2/9 | d2/9",
 		"select 1 from visits a left join visits b on a.uid = b.uid and a.hr = 8 and b.hr = 0":                         all + " | /0",

@@ -122,8 +122,7 @@ func (c *clause) orderValue(e syntax.Expr) (*Scalar, error) {
 	case err != nil:
 		return nil, err
 	case ok:
-		value := Ref(c.result.fields[i].column)
-		return value, expr.RefuseArray(value.Type(), e.Position())
+		return Ref(c.result.fields[i].column), nil
 	default:
 		return c.value(e)
 	}

@@ -181,7 +181,7 @@ func (b binder) bind(e syntax.Expr, resolve func(syntax.Expr) (*Scalar, error)) 
 				return bound[i], nil
 			}
 			return nil, nil
-		}}).BindAny(e)
+		}}).Bind(e)
 	}, args...)
 	if err != nil {
 		return nil, err
@@ -233,7 +233,7 @@ func (b binder) call(name string, pos syntax.Pos, args ...*Scalar) (*Scalar, err
 }
 
 func (b binder) cast(s *Scalar, to types.Type, pos syntax.Pos) (*Scalar, error) {
-	if s.Type().Equal(to) {
+	if expr.SameForm(s.Type(), to) {
 		return s, nil
 	}
 	return derive(func(args []expr.Expr) (expr.Expr, error) {

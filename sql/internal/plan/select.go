@@ -25,7 +25,13 @@ func (b *builder) selectBlock(sel *syntax.Select, q *syntax.Query, env environme
 	if err != nil {
 		return relation{}, err
 	}
-	c.items = items
+	generator, err := loneGenerator(sel.Items)
+	if err != nil {
+		return relation{}, err
+	}
+	if generator == nil {
+		c.items = items
+	}
 	if err := c.filter("WHERE", sel.Where); err != nil {
 		return relation{}, err
 	}
@@ -41,7 +47,16 @@ func (b *builder) selectBlock(sel *syntax.Select, q *syntax.Query, env environme
 		return relation{}, err
 	}
 	c.items, c.windows = nil, link == nil
-	result, err := c.selectList(items)
+	var result []field
+	switch {
+	case generator == nil:
+		result, err = c.selectList(items)
+	case link != nil && link.joined:
+		err = link.unsupported(generator.Name + " of an aggregate")
+	default:
+		items = nil
+		result, err = c.selectGenerated(generator, sel.Items[0])
+	}
 	if err != nil {
 		return relation{}, err
 	}
@@ -91,7 +106,7 @@ func (c *clause) selectList(items []selected) ([]field, error) {
 	c.name = "the select list"
 	op := &Compute{}
 	fields, err := tryEach(items, func(item selected) (field, error) {
-		value, err := c.bind(item.expr, c.resolve)
+		value, err := c.value(item.expr)
 		if err != nil {
 			return field{}, err
 		}

@@ -53,17 +53,23 @@ func (op *Values) Column(c, from, to int) (arrow.Array, error) {
 			return nil, err
 		}
 		value, err := cell.Eval(oneRow)
-		if err == nil && (t.IsText() || t.Kind == types.Binary) {
-			if size += int64(len(column.StringsOf(value).At(0))); size > expr.MaxBatchBytes {
-				return nil, syntax.Errorf(e.Position(), "%w", expr.ErrTooLong)
-			}
+		if err != nil {
+			return nil, err
 		}
-		return value, err
+		if size += column.ArraySize(value); size > expr.MaxBatchBytes {
+			return nil, syntax.Errorf(e.Position(), "%w", expr.ErrTooLong)
+		}
+		return value, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return array.Concatenate(cells, memory.DefaultAllocator)
+	all, places := column.NewChunks(column.ArrowType(t)), make([]column.Place, len(cells))
+	for i, cell := range cells {
+		all.Add(cell)
+		places[i] = column.PlaceOf(i, 0)
+	}
+	return all.Gather(places)
 }
 
 func isBareNumber(l *syntax.Literal) bool { return l.Kind == syntax.NumberLiteral && l.Suffix == "" }
@@ -107,7 +113,7 @@ func (b *builder) values(v *syntax.Values, env environment) (relation, error) {
 		name := fmt.Sprintf("col%d", i+1)
 		op.Columns = append(op.Columns, &Column{Name: name})
 		if fields[i] = (field{name: name, column: op.Columns[i]}); typed {
-			op.Columns[i].Type = b.opts.ValueTypes[i]
+			op.Columns[i].Type = b.opts.ValueTypes[i].Plain()
 		}
 	}
 	for _, row := range v.Rows {

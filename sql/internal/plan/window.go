@@ -93,11 +93,16 @@ func (c *clause) addCall(op *Window, call *syntax.Call) (*Scalar, error) {
 	if bound.Frame, err = c.frame(call.Over.Frame, op.OrderBy); err != nil {
 		return nil, err
 	}
-	if call.Distinct && bound.Frame.Start.Rows != -syntax.Unbounded {
+	op.Calls = append(op.Calls, bound)
+	switch {
+	case !bound.Distinct || bound.Frame.Start.Rows == -syntax.Unbounded:
+		return Ref(bound.Column), nil
+	case collects(bound.Function):
+		bound.Distinct = false
+		return c.call("array_distinct", call.Pos, Ref(bound.Column))
+	default:
 		return nil, syntax.Errorf(call.Pos, "DISTINCT is not supported in a window that does not start at UNBOUNDED PRECEDING")
 	}
-	op.Calls = append(op.Calls, bound)
-	return Ref(bound.Column), nil
 }
 
 func newCall(call *syntax.Call, f Function, result types.Type, args ...*Scalar) *Call {

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/skeplake/skep/internal/data/column"
 )
 
 // Escape spells out what a terminal would obey or hide: control characters,
@@ -16,7 +17,7 @@ func Escape(text string) string { return escapeExcept(text, "") }
 func EscapeLines(text string) string { return escapeExcept(text, "\n\t") }
 
 func escapeExcept(text, keep string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, isControl) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, column.IsControl) {
 		return text
 	}
 	var out strings.Builder
@@ -25,7 +26,7 @@ func escapeExcept(text, keep string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case isControl(r) && !strings.ContainsRune(keep, r):
+		case column.IsControl(r) && !strings.ContainsRune(keep, r):
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			out.WriteString(text[:size])
@@ -33,13 +34,6 @@ func escapeExcept(text, keep string) string {
 		text = text[size:]
 	}
 	return out.String()
-}
-
-func isControl(r rune) bool {
-	if r <= unicode.MaxLatin1 {
-		return unicode.IsControl(r)
-	}
-	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // A style is the parameter of an ANSI colour sequence.

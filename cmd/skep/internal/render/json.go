@@ -2,10 +2,8 @@ package render
 
 import (
 	"bufio"
-	"encoding/base64"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -14,9 +12,9 @@ import (
 
 // jsonLines prints an object for each row.
 type jsonLines struct {
-	out         *bufio.Writer
-	keys        [][]byte // quoted, with the punctuation around them
-	line, value []byte
+	out  *bufio.Writer
+	keys [][]byte // quoted, with the punctuation around them
+	line []byte
 }
 
 func newJSON(out *bufio.Writer, schema *arrow.Schema) encoder {
@@ -26,7 +24,7 @@ func newJSON(out *bufio.Writer, schema *arrow.Schema) encoder {
 		if c > 0 {
 			key = append(key, ',')
 		}
-		j.keys = append(j.keys, append(appendJSONString(key, []byte(name)), ':'))
+		j.keys = append(j.keys, append(column.AppendJSONString(key, name), ':'))
 	}
 	return j
 }
@@ -48,54 +46,11 @@ func distinct(names []string) []string {
 func (j *jsonLines) row(columns []arrow.Array, i int) error {
 	j.line = append(j.line[:0], '{')
 	for c, values := range columns {
-		j.line = append(j.line, j.keys[c]...)
-		j.appendValue(values, i)
+		j.line = column.AppendJSON(append(j.line, j.keys[c]...), values, i)
 	}
 	j.line = append(j.line, '}', '\n')
 	_, err := j.out.Write(j.line)
 	return err
-}
-
-func (j *jsonLines) appendValue(values arrow.Array, i int) {
-	if column.IsNull(values, i) {
-		j.line = append(j.line, "null"...)
-		return
-	}
-	j.value = column.AppendText(j.value[:0], values, i)
-	switch values.DataType().ID() {
-	case arrow.BINARY:
-		j.line = append(base64.StdEncoding.AppendEncode(append(j.line, '"'), j.value), '"')
-	case arrow.STRING, arrow.DATE32, arrow.TIMESTAMP:
-		j.line = appendJSONString(j.line, j.value)
-	case arrow.FLOAT32, arrow.FLOAT64:
-		if last := j.value[len(j.value)-1]; last < '0' || last > '9' { // JSON has no NaN or Infinity
-			j.line = appendJSONString(j.line, j.value)
-			break
-		}
-		fallthrough
-	default:
-		j.line = append(j.line, j.value...)
-	}
-}
-
-// appendJSONString also escapes the characters that JSON allows but a terminal would obey.
-func appendJSONString(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for _, r := range string(text) {
-		switch {
-		case r == '"' || r == '\\':
-			dst = append(dst, '\\', byte(r))
-		case r == '\n':
-			dst = append(dst, `\n`...)
-		case r == '\t':
-			dst = append(dst, `\t`...)
-		case isControl(r):
-			dst = fmt.Appendf(dst, `\u%04x`, r)
-		default:
-			dst = utf8.AppendRune(dst, r)
-		}
-	}
-	return append(dst, '"')
 }
 
 func (*jsonLines) close() error { return nil }

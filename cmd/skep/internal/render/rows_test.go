@@ -15,6 +15,7 @@ import (
 	"github.com/skeplake/skep/cmd/skep/internal/render"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/testkit/columntest"
 )
 
 type testColumn struct {
@@ -58,6 +59,13 @@ func wantText(t *testing.T, got, want string) {
 	if want = strings.TrimPrefix(want, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
+}
+
+func TestNestedValuesPrintAsInHiveOrAsJSON(t *testing.T) {
+	values := columntest.FromJSON(t, "array<map<int,struct<s:string,x:double>>>", `[[[{"key":1,"value":{"s":"é\"\u009b","x":1e7}}],null],null]`)
+	batch := array.NewRecord(arrow.NewSchema([]arrow.Field{{Name: "v", Type: values.DataType()}}, nil), []arrow.Array{values}, 2)
+	wantText(t, printed(t, batch, render.Options{Format: render.JSON}), `{"v":[{"1":{"s":"é\"\u009b","x":1.0E7}},null]}`+"\n"+`{"v":null}`+"\n")
+	wantText(t, printed(t, batch, render.Options{Format: render.TSV, Terminal: true}), `[{1:{"s":"é\"\u009b","x":1.0E7}},null]`+"\nNULL\n")
 }
 
 func TestEachFormatPrintsEachType(t *testing.T) {

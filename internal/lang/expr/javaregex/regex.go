@@ -189,3 +189,19 @@ func (re *Regexp) Split(text string, yield func(part string)) error {
 	yield(text[start:])
 	return err
 }
+
+// Cut returns the text before and after the first match at which [Regexp.Split] would cut it.
+func (re *Regexp) Cut(text string) (before, after string, found bool, err error) {
+	if re.literal != "" {
+		before, after, found = strings.Cut(text, re.literal)
+		return before, after, found, nil
+	}
+	before = text
+	err = re.Each(text, func(m Match) bool {
+		if found = m[1] > 0; found {
+			before, after = text[:m[0]], text[m[1]:]
+		}
+		return !found
+	})
+	return before, after, found, err
+}

@@ -74,6 +74,31 @@ func (p Path) Append(dst []byte, document string) (_ []byte, found bool) {
 	}
 }
 
+// Members looks for some keys in a JSON object, in one pass. For each that has a value it calls found with its
+// index and what [Path.Append] would give.
+func Members(document string, keys []string, found func(key int, value string)) {
+	object := gjson.Parse(document)
+	if !object.IsObject() || !valid(document) {
+		return
+	}
+	values := make([]gjson.Result, len(keys))
+	object.ForEach(func(name, value gjson.Result) bool {
+		for i, key := range keys {
+			if name.Str == key {
+				values[i] = value
+			}
+		}
+		return true
+	})
+	for i, value := range values {
+		if value.Type == gjson.String {
+			found(i, value.Str)
+		} else if value.Type != gjson.Null {
+			found(i, string(appendCompact(nil, value.Raw)))
+		}
+	}
+}
+
 func valid(document string) bool {
 	// gjson recurses without a limit, while encoding/json stops at this depth.
 	const deepest = 10_000
