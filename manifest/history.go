@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/skeplake/skep/internal/storage/datafile"
 )
 
 // Commit is what one version did.
@@ -126,6 +129,18 @@ func (l *Log) timeOf(ctx context.Context, e *entry) (time.Time, error) {
 	}
 	info, err := l.store.Stat(ctx, entryKey(e.version))
 	return info.ModTime.UTC().Truncate(time.Millisecond), err
+}
+
+// Rewritten returns when, by the store's clock, the conversion that began this log left originals beside
+// its copies of them. It is the zero time if the table was created otherwise, or its first entry is gone.
+func (l *Log) Rewritten(ctx context.Context) (time.Time, error) {
+	first, err := l.readEntry(ctx, 0)
+	isCopy := func(file *File) bool { return datafile.IsOwn(path.Base(file.Path)) }
+	if first == nil || first.info.Operation != "CONVERT" || !slices.ContainsFunc(first.adds, isCopy) {
+		return time.Time{}, err
+	}
+	info, err := l.store.Stat(ctx, entryKey(0))
+	return info.ModTime, err
 }
 
 // AsOf returns the snapshot that was the newest at a moment.

@@ -97,8 +97,8 @@ func TestHistoryCountsEachPartitionsRows(t *testing.T) {
 	s := newSession(t)
 	s.run(twoTables + "insert overwrite table a values (5, 'x'), (6, 'x'); insert into a values (7, 'y')")
 	const moment = `\d{4}-[^\t]*`
-	s.wantMasked(moment, "describe history a partition (k='x')", "2\t*\tWRITE (Overwrite)\tk=x\t2\t1", "1\t*\tWRITE (Append)\tk=x\t1\t0")
-	s.wantMasked(moment, "describe history a limit 1", "3\t*\tWRITE (Append)\tk=y\t1\t0")
+	s.wantMasked(moment, "describe history a partition (k='x')", "2\t*\tWRITE (Overwrite)\tk=x\t2\t1\t\t", "1\t*\tWRITE (Append)\tk=x\t1\t0\t\t")
+	s.wantMasked(moment, "describe history a limit 1", "3\t*\tWRITE (Append)\tk=y\t1\t0\t\t")
 	s.wantMasked(`\d+$`, "show partitions a extended", "k=x\t2\t1\t*", "k=y\t2\t2\t*")
 	newest := strings.Split(s.lines("describe history a")[0], "\t")[1]
 	if got := s.lines("select n from a timestamp as of ?", newest); len(got) != 4 {

@@ -66,7 +66,7 @@ func (r *scriptRun) statement(ctx context.Context, at place) error {
 	if err != nil {
 		return err
 	}
-	switch stmt := stmt.(type) {
+	switch stmt := stmt.statement.(type) {
 	case *syntax.Exit:
 		return errExit
 	case *syntax.Include:
@@ -74,6 +74,9 @@ func (r *scriptRun) statement(ctx context.Context, at place) error {
 	}
 	result, err := r.session.execute(ctx, at, stmt, nil)
 	if err != nil {
+		if len(result.Writes) > 0 { // an insert into several tables failed between its commits
+			_ = r.handle(result) // the statement's error comes first
+		}
 		return err
 	}
 	if result.Rows == nil {

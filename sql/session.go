@@ -89,16 +89,28 @@ func (s *Session) Query(ctx context.Context, statement string, args ...any) (arr
 	return array.NewRecordReader(arrow.NewSchema(nil, nil), nil)
 }
 
-func (s *Session) parse(at place, args []any) (syntax.Statement, error) {
-	with := syntax.Bindings{Args: args}
-	if s.settings.Values().Substitute {
-		with.Variable = s.settings.Variable
-	}
-	stmt, err := syntax.Parse(at.source, with)
-	return stmt, at.locate(err)
+// parsed is a statement, and the variables in it that have no value.
+type parsed struct {
+	statement syntax.Statement
+	unset     []string
 }
 
-func (s *Session) execute(ctx context.Context, at place, stmt syntax.Statement, args []any) (Result, error) {
-	outcome, err := s.engine.Execute(ctx, stmt, args)
+func (s *Session) parse(at place, args []any) (p parsed, err error) {
+	with := syntax.Bindings{Args: args}
+	if s.settings.Values().Substitute {
+		with.Variable = func(name string) (string, bool) {
+			value, isSet := s.settings.Variable(name)
+			if !isSet {
+				p.unset = append(p.unset, name)
+			}
+			return value, isSet
+		}
+	}
+	p.statement, err = syntax.Parse(at.source, with)
+	return p, at.locate(err)
+}
+
+func (s *Session) execute(ctx context.Context, at place, p parsed, args []any) (Result, error) {
+	outcome, err := s.engine.Execute(ctx, p.statement, args, p.unset)
 	return resultOf(outcome, at), at.locate(err)
 }

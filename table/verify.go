@@ -80,6 +80,17 @@ func (t *Table) Verify(ctx context.Context) (Report, error) {
 	if count := deltaEncoded.Load(); count > 0 {
 		report.Notes = append(report.Notes, snapshot.noteOnEncodings(count))
 	}
+	if err != nil {
+		return report, err
+	}
+	strays, err := snapshot.Strays(ctx, nil)
+	if len(strays) > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("files in the directory that are no part of the table: %d, such as %s",
+			len(strays), strays[0].Path))
+	}
+	if errors.Is(err, ErrDamaged) { // it is among the problems
+		return report, nil
+	}
 	return report, err
 }
 

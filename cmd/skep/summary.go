@@ -25,7 +25,7 @@ func (c *console) reportWrite(name string, result load.Result) error {
 	if c.dryRun {
 		return c.preview(name, result)
 	}
-	c.wrote = c.wrote || !result.Skipped
+	c.wrote = c.wrote || len(result.Changes) > 0
 	if result.Version < 0 {
 		c.note(name + ": " + summarize(result))
 	} else {

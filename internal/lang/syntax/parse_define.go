@@ -23,9 +23,10 @@ func (p *parser) refuseObject(verb token, wanted string) {
 }
 
 func (p *parser) create(at At) Statement {
-	p.refuse("create or replace view", "create or replace")
+	p.refuse("create or replace view")
 	verb := p.next()
-	if p.accept("database", "schema") {
+	orReplace := p.accept("or replace")
+	if !orReplace && p.accept("database", "schema") {
 		return p.createDatabase(at)
 	}
 	temporary := (p.at("temporary table") || p.at("temporary external")) && p.accept("temporary")
@@ -33,7 +34,12 @@ func (p *parser) create(at At) Statement {
 	if !p.accept("table", "managed table") {
 		p.refuseObject(verb, "TABLE or DATABASE")
 	}
-	stmt := &CreateTable{At: at, Temporary: temporary, External: external, IfNotExists: p.accept("if not exists"), Table: p.tableName()}
+	if orReplace && p.at("if not exists") {
+		p.fail(p.pos(), "OR REPLACE and IF NOT EXISTS contradict each other")
+	}
+	stmt := &CreateTable{At: at, Temporary: temporary, OrReplace: orReplace, External: external}
+	stmt.IfNotExists = p.accept("if not exists")
+	stmt.Table = p.tableName()
 	if p.accept("like") {
 		like := p.tableName()
 		stmt.Like = &like

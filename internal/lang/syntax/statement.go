@@ -121,7 +121,7 @@ type Use struct {
 type CreateTable struct {
 	At
 	Table                 TableName
-	Temporary             bool
+	Temporary, OrReplace  bool
 	External, IfNotExists bool
 	Columns, Keys         []ColumnDef
 	Comment, Location     string

@@ -19,9 +19,13 @@ const parallelism = 16
 
 // Files lists the objects that can be a table's data: all but logs and the tables nested below it.
 func Files(ctx context.Context, store blobstore.Store) ([]blobstore.Info, error) {
+	return filesBelow(ctx, store, "")
+}
+
+func filesBelow(ctx context.Context, store blobstore.Store, dir string) ([]blobstore.Info, error) {
 	var files []blobstore.Info
 	nested := map[string]bool{}
-	for info, err := range store.List(ctx, "", blobstore.ListOptions{}) {
+	for info, err := range store.List(ctx, strings.TrimSuffix(dir, "/"), blobstore.ListOptions{}) {
 		if err != nil {
 			return nil, err
 		}

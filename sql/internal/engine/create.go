@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"context"
 	"errors"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/internal/warehouse"
@@ -17,9 +20,14 @@ func (r *run) createTable(stmt *syntax.CreateTable) (err error) {
 			return withCode(stmt.Table.Pos, err)
 		}
 	}
-	if stmt.IfNotExists {
-		if _, err := home.Table(r.ctx, r.name(stmt.Table)); err == nil {
+	if stmt.IfNotExists || stmt.OrReplace {
+		switch _, err := home.Table(r.ctx, r.name(stmt.Table)); {
+		case err == nil && stmt.OrReplace:
+			return r.replaceTable(home, stmt)
+		case err == nil:
 			return nil
+		case stmt.OrReplace && !isMissing(err):
+			return at(stmt.Table.Pos, err)
 		}
 	}
 	def, p, err := r.planCreate(stmt)
@@ -65,16 +73,30 @@ func (r *run) create(home *warehouse.Warehouse, stmt *syntax.CreateTable, def ta
 		r.notes = result.Notes
 		return at(pos, err)
 	}
+	if err := r.writeFirstRows(creation, p, pos); err != nil {
+		return err
+	}
+	result, err := creation.Commit(r.ctx)
+	return at(pos, r.report(display(name), result, err))
+}
+
+// rowWriter is a transaction, or a table in the making.
+type rowWriter interface {
+	Write(context.Context, array.RecordReader, table.WriteOptions) error
+	Changes() ([]table.Change, error)
+}
+
+// writeFirstRows writes the rows of AS SELECT.
+func (r *run) writeFirstRows(to rowWriter, p *plan.Plan, pos syntax.Pos) error {
 	rows, err := r.start(p)
 	if err != nil {
 		return err
 	}
 	defer rows.Release()
-	if err := creation.Write(r.ctx, rows, r.writeOptions()); err != nil {
+	if err := to.Write(r.ctx, rows, r.writeOptions()); err != nil {
 		return r.writeError(pos, err)
 	}
-	result, err := creation.Commit(r.ctx)
-	return at(pos, r.report(display(name), result, err))
+	return at(pos, r.checkKeys(to))
 }
 
 func (r *run) dropTable(stmt *syntax.DropTable) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/warehouse"
+	"github.com/skeplake/skep/sql/internal/keys"
 	"github.com/skeplake/skep/sql/internal/settings"
 	"github.com/skeplake/skep/table"
 )
@@ -97,14 +98,15 @@ type run struct {
 	shared   map[*syntax.TableRef]*sharedSource
 	writes   []Write
 	notes    []string
+	unset    keys.Unset
 }
 
 // Execute runs a statement. A fault that is at some place in it is a [*syntax.Error].
-func (e *Engine) Execute(ctx context.Context, stmt syntax.Statement, args []any) (Outcome, error) {
+func (e *Engine) Execute(ctx context.Context, stmt syntax.Statement, args []any, unset keys.Unset) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, context.Cause(ctx)
 	}
-	r := &run{Engine: e, settings: e.opts.Settings.Values(), tables: map[warehouse.Name]*openTable{}}
+	r := &run{Engine: e, unset: unset, settings: e.opts.Settings.Values(), tables: map[warehouse.Name]*openTable{}}
 	r.ctx, _ = memory.Ensure(ctx, r.settings.Memory) // one budget for the statement's scans, operators and writes
 	defer r.closeShared()
 	r.expr = expr.Options{Lenient: r.settings.Lenient, Now: time.Now(), Database: e.Database()}

@@ -98,6 +98,9 @@ func (r *run) explainCreate(stmt *syntax.CreateTable) ([]string, error) {
 		return nil, err
 	}
 	head := "Create " + display(r.name(stmt.Table))
+	if stmt.OrReplace {
+		head = "Create or replace " + display(r.name(stmt.Table))
+	}
 	if def.PartitionBy != nil {
 		head += " partitioned by " + strings.Join(def.PartitionBy, ", ")
 	}

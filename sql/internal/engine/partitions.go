@@ -25,6 +25,9 @@ func (r *run) addPartitions(stmt *syntax.AddPartitions) error {
 		if err := r.checkLocation(t, added[i], p); err != nil {
 			return err
 		}
+		if err := r.refuseStrays(t, added[i], p.Spec.Pos); err != nil {
+			return err
+		}
 	}
 	// Hive must be told of each folder of an external table. An adopted directory has them all already.
 	if t.adopted() && t.hasAll(added) {
@@ -132,11 +135,14 @@ func (r *run) truncate(stmt *syntax.Truncate) error {
 	})
 }
 
-// refresh only checks its names. The log always has a table's partitions and statistics,
+// refresh changes nothing. The log always has a table's partitions and statistics,
 // and an adopted directory is listed anew by every statement.
 func (r *run) refresh(stmt *syntax.Refresh) error {
-	_, _, err := r.openPart(stmt.Table, stmt.Partition, nil)
-	return err
+	t, _, err := r.openPart(stmt.Table, stmt.Partition, nil)
+	if err != nil {
+		return err
+	}
+	return r.refuseStrays(t, nil, stmt.Table.Pos)
 }
 
 // openPart opens a table and returns the filter of a PARTITION clause and a WHERE, either of which may be nil.

@@ -26,6 +26,8 @@ type openTable struct {
 	handle   *warehouse.Table
 	snapshot *table.Snapshot
 	all      func() []table.Partition // sorted once, however often the statement asks
+
+	checkedForStrays bool
 }
 
 func (r *run) name(name syntax.TableName) warehouse.Name {
@@ -65,7 +67,10 @@ func (r *run) open(written syntax.TableName) (*openTable, error) {
 }
 
 func (r *run) tableAt(name warehouse.Name, handle *warehouse.Table, snapshot *table.Snapshot) *openTable {
-	t := &openTable{Resolver: keys.Resolver{Table: display(name), Expr: r.expr}, handle: handle, snapshot: snapshot, all: sync.OnceValue(snapshot.Partitions)}
+	t := &openTable{
+		Resolver: keys.Resolver{Table: display(name), Expr: r.expr, Unset: r.unset},
+		handle:   handle, snapshot: snapshot, all: sync.OnceValue(snapshot.Partitions),
+	}
 	fields := snapshot.Schema().Fields()
 	for _, field := range fields[len(fields)-len(snapshot.PartitionBy()):] {
 		t.Spec = append(t.Spec, types.Field{Name: field.Name, Type: column.TypeOf(field)})
@@ -83,6 +88,7 @@ func (r *run) find(_ context.Context, ref *syntax.TableRef) (plan.Table, error) 
 		return nil, err
 	}
 	if ref.Version == nil && ref.Timestamp == nil {
+		r.noteStrays(t)
 		return t, nil
 	}
 	snapshot, err := r.asOf(t, ref.Version, ref.Timestamp)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -29,7 +30,24 @@ func (r *run) history(stmt *syntax.History) (Outcome, error) {
 		texts("partitions", commits, func(c table.Commit) string { return strings.Join(c.Partitions, ", ") }),
 		counts("rows_added", commits, func(c table.Commit) int64 { return c.RowsAdded }),
 		counts("rows_removed", commits, func(c table.Commit) int64 { return c.RowsRemoved }),
+		texts("txn", commits, formatTxn),
+		texts("inputs", commits, formatInputs),
 	)
+}
+
+func formatTxn(c table.Commit) string {
+	if c.Txn.AppID == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", c.Txn.AppID, c.Txn.Version)
+}
+
+func formatInputs(c table.Commit) string {
+	names := strings.Join(c.Inputs, ", ")
+	if more := c.InputCount - len(c.Inputs); more > 0 {
+		return fmt.Sprintf("%s and %d more", names, more)
+	}
+	return names
 }
 
 func (r *run) restore(stmt *syntax.Restore) error {

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -52,6 +54,20 @@ func (r *run) begin(t *openTable, pos syntax.Pos) (*transaction, error) {
 func (r *run) commit(tx *transaction) error {
 	result, err := tx.Commit(r.ctx)
 	return r.report(tx.table.Name(), result, err)
+}
+
+// checkKeys refuses rows that have brought an unset variable into a dynamic partition's key.
+func (r *run) checkKeys(tx rowWriter) error {
+	if len(r.unset) == 0 {
+		return nil
+	}
+	changes, err := tx.Changes()
+	for _, change := range changes {
+		if !change.Dropped {
+			err = cmp.Or(err, r.unset.Check(strings.Join(change.Key, "/")))
+		}
+	}
+	return err
 }
 
 func (r *run) report(name string, result table.Result, err error) error {
@@ -121,7 +137,7 @@ func (r *run) write(tx *table.Tx, to destination, rows array.RecordReader) error
 	if written == 0 && len(to.Dynamic) > 0 && r.settings.ErrorOnEmpty {
 		return syntax.Errorf(to.pos, "the query returned no rows, and so no partitions; %s=true makes that an error", settings.ErrorOnEmpty)
 	}
-	return nil
+	return at(to.pos, r.checkKeys(tx))
 }
 
 // withCastHint names the ways around a cast that failed between the given columns and a table's.

@@ -21,6 +21,7 @@ type Resolver struct {
 	Table string // its name, for errors
 	Spec  partition.Spec
 	Expr  expr.Options
+	Unset Unset
 }
 
 // Target is where a write goes: the first keys have values, and the rest come with the rows.
@@ -149,6 +150,9 @@ func (r Resolver) value(e syntax.Expr, key types.Field, filter bool) (string, er
 		return "", err
 	}
 	text := string(column.AppendText(nil, constant, 0))
+	if err := r.Unset.Check(text); err != nil {
+		return "", syntax.Errorf(e.Position(), "partition column %s: %w", key.Name, err)
+	}
 	if text == partition.NullName && filter {
 		return "", nil
 	}

@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/skeplake/skep/internal/lang/syntax"
+	"github.com/skeplake/skep/table"
+)
+
+// In Hive, a file that is copied into a table's folder joins the table. Here only the log counts.
+
+// refuseStrays stops a statement that in Hive takes on the files of a table's folder, or with a key of one partition's.
+func (r *run) refuseStrays(t *openTable, key table.Key, pos syntax.Pos) error {
+	strays, err := t.snapshot.Strays(r.ctx, key)
+	if err != nil || len(strays) == 0 {
+		return at(pos, err)
+	}
+	return syntax.Errorf(pos, "%s", describeStrays(t, strays))
+}
+
+// mostFilesToList keeps the look for strays to about one request, so that a query of a large table does not wait for it.
+const mostFilesToList = 1000
+
+// noteStrays tells a reader of a small external table of the files that it does not read.
+func (r *run) noteStrays(t *openTable) {
+	if !t.handle.External || t.checkedForStrays {
+		return
+	}
+	t.checkedForStrays = true
+	files := 0
+	for _, p := range t.all() {
+		files += p.Files
+	}
+	if files > mostFilesToList {
+		return
+	}
+	if strays, err := t.snapshot.Strays(r.ctx, nil); err == nil && len(strays) > 0 { // the query does not depend on it
+		r.notes = append(r.notes, describeStrays(t, strays))
+	}
+}
+
+func describeStrays(t *openTable, strays []table.File) string {
+	return fmt.Sprintf("the log of %s does not have %s in its folder, such as %s, so those rows are not in the table; "+
+		"move such files out, and bring them in with LOAD DATA or skep load", t.Name(), plural(len(strays), "file"), strays[0].Location)
+}
