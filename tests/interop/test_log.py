@@ -114,3 +114,29 @@ def test_deltalake_reads_what_ddl_leaves(skep):
         alter table t rename to u;
         alter table u rename to t""")
     both_read(skep, [("b", 1)])
+
+
+def test_loaded_files_and_transactions_survive_a_checkpoint_of_deltalake(skep, tmp_path):
+    landing, path = tmp_path / "landing", skep.path("t")
+    landing.mkdir()
+    for n in (1, 3, 5):
+        (landing / f"{n}.csv").write_text(f"k,n\na,{n}\n")
+        skep.run("load", "t", str(landing), "--incremental", "--txn", f"app:{n}")
+    skep.sql("restore table t to version as of 1")
+    DeltaTable(path).create_checkpoint()
+    delete_entries_before(path, 3)
+    skep.run("load", "t", str(landing), "--txn", "app:1")
+    skep.run("load", "t", str(landing), "--incremental", "--txn", "app:5")
+    both_read(skep, [("a", 1), ("a", 3), ("a", 5)])
+    assert DeltaTable(path).transaction_version("app") == 5
+
+
+def test_deltalake_reads_and_writes_a_table_that_was_replaced(skep):
+    path = skep.path("t")
+    skep.load("t", pa.table({"day": ["mon", "tue"], "k": ["a", "b"], "n": ["1", "2"]}), "--partition-by", "day")
+    skep.sql("create or replace table t partitioned by (k) as select cast(n as bigint) n, k from t")
+    both_read(skep, [("a", 1), ("b", 2)])
+    assert rows_of(DeltaTable(path, version=0).to_pyarrow_table(), ["day", "n"]) == [("mon", "1"), ("tue", "2")]
+    write_deltalake(path, pa.table({"k": ["c"], "n": [3]}), mode="append")
+    DeltaTable(path).create_checkpoint()
+    both_read(skep, [("a", 1), ("b", 2), ("c", 3)])
