@@ -75,7 +75,9 @@ func parseSchema(m *metadata) (Schema, error) {
 
 // textMetadata lists the metadata that has a place in f. declared is the name of a VARCHAR or CHAR, which Delta lacks.
 func textMetadata(f *Field, declared *string) map[string]*string {
-	return map[string]*string{column.CommentKey: &f.Comment, column.SourceNameKey: &f.SourceName, column.VarcharKey: declared}
+	return map[string]*string{
+		column.CommentKey: &f.Comment, column.SourceNameKey: &f.SourceName, column.GuessKey: &f.Guess, column.VarcharKey: declared,
+	}
 }
 
 // field reads a field that lies in depth others.

@@ -49,7 +49,7 @@ func withFields(have, given []types.Field, prefix string) (_ []types.Field, err 
 		taken[strings.ToLower(field.Name)] = true
 		field.ID, field.PhysicalName = 0, ""
 		if field.Type.Kind == types.Null { // no value tells its type, and text can take any that comes
-			field.Type, field.Nullable = types.Of(types.String), true
+			field.Type, field.Nullable, field.Guess = types.Of(types.String), true, types.Waiting
 		}
 		if field.Type.Fields, err = withFields(nil, field.Type.Fields, path+"."); err != nil {
 			return nil, err

@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +47,7 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	return files, err
 }
 
-// storable borrows rows, leaves their void columns out, and reports how many have been taken.
+// storable borrows rows, leaves out the columns that schema lacks, and reports how many have been taken.
 func storable(rows array.RecordReader, schema *arrow.Schema, report func(Progress)) array.RecordReader {
 	var progress Progress
 	return column.NewReader(schema, func() (arrow.Record, error) {
@@ -64,7 +63,12 @@ func storable(rows array.RecordReader, schema *arrow.Schema, report func(Progres
 			return rec, nil
 		}
 		defer rec.Release()
-		columns := slices.DeleteFunc(slices.Clone(rec.Columns()), func(arr arrow.Array) bool { return arr.DataType().ID() == arrow.NULL })
+		columns := make([]arrow.Array, 0, schema.NumFields())
+		for i, arr := range rec.Columns() {
+			if schema.HasField(rec.ColumnName(i)) {
+				columns = append(columns, arr)
+			}
+		}
 		return array.NewRecord(schema, columns, rec.NumRows()), nil
 	}, nil)
 }

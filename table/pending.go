@@ -18,7 +18,7 @@ type pending struct {
 // partitionEdit is what a transaction has done to one partition.
 type partitionEdit struct {
 	key     Key
-	moved   []*manifest.File // copies of files that the table had under another key
+	moved   []*manifest.File // with rows that the table had, in other files or under another key
 	added   []*manifest.File
 	removed map[manifest.FileID]*manifest.File // of those that the table had
 	newRows int64                              // in added, and new to the table
@@ -50,6 +50,14 @@ func (p *pending) addNew(files ...*manifest.File) {
 	for _, file := range files {
 		rows, _ := file.Rows() // skep has counted them
 		p.editOf(file.Key).newRows += rows
+	}
+}
+
+// addRewritten adds files whose rows the table had, so that an overwrite still replaces them.
+func (p *pending) addRewritten(files ...*manifest.File) {
+	for _, file := range files {
+		e := p.editOf(file.Key)
+		e.moved = append(e.moved, file)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/partition"
 	"github.com/skeplake/skep/manifest"
 )
@@ -56,6 +57,11 @@ func (s *Snapshot) Location() string { return s.table.Location() }
 
 // Schema lists the columns, the partition columns last.
 func (s *Snapshot) Schema() *arrow.Schema { return s.layout.schema }
+
+// ColumnOrder names the columns as the log lists them, which is the order in which the table got them.
+func (s *Snapshot) ColumnOrder() []string {
+	return column.Names(column.ArrowSchema(s.layout.stored.Columns))
+}
 
 // PartitionBy names the partition columns, outermost first.
 func (s *Snapshot) PartitionBy() []string { return s.layout.keyNames() }

@@ -165,7 +165,7 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 		tx.claim = tabledir.NewClaim()
 		err = tx.table.store.Put(ctx, tx.claim, nil)
 	}
-	return &preparedWrite{layout: tx.layout, conformer: c, static: static}, err
+	return &preparedWrite{layout: tx.layout.withoutWaiting(given), conformer: c, static: static}, err
 }
 
 // identify gives the transaction its Txn, if that has an AppID, and finds out whether the table has it.

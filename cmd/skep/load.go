@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,6 +60,7 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
 	addFlagGroups(cmd,
 		flagGroup{"Which files", f.addFileFlags},
 		flagGroup{"Reading", f.addReadFlags},
+		flagGroup{"Shaping, applied in this order", f.addShapeFlags},
 		flagGroup{"What is replaced", f.addReplaceFlags},
 		flagGroup{"The table", f.addTableFlags},
 		flagGroup{"The commit", f.addCommitFlags},
@@ -88,7 +90,7 @@ func (f *loadFlags) addWriteFlags(flags *pflag.FlagSet) {
 // resolve fills in the options that are not plain copies of a flag.
 func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 	write := &f.options.Write
-	for _, name := range []string{"overwrite", "overwrite-all", "allow-empty", "allow-shrink", "incremental", "txn", "add-columns", "dry-run"} {
+	for _, name := range []string{"overwrite", "overwrite-all", "allow-empty", "allow-shrink", "incremental", "txn", "add-columns", "widen", "dry-run"} {
 		if f.stage && flags.Changed(name) {
 			return fmt.Errorf("--stage commits nothing, so --%s has no meaning with it", name)
 		}
@@ -96,7 +98,7 @@ func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 	if err := f.resolveReplacing(flags); err != nil {
 		return err
 	}
-	if err := f.resolveReading(flags); err != nil {
+	if err := cmp.Or(f.resolveReading(flags), f.resolveRejects(flags)); err != nil {
 		return err
 	}
 	if flags.Changed("max-partitions") && write.MaxPartitions < 1 {

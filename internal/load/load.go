@@ -2,6 +2,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,10 @@ type Options struct {
 	Incremental bool
 	Write       table.WriteOptions
 	Allowances
+	// Widen lets a column take a wider type, in the same commit, if a value needs it.
+	Widen bool
+	// Rejects, if not empty, is the file that gets the rows which MaxErrors lets the load set aside.
+	Rejects string
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Progress, if not nil, is told how many of the input's bytes were read. It
@@ -84,7 +89,7 @@ func Stage(ctx context.Context, w *warehouse.Warehouse, name warehouse.Name, pat
 		if err := l.checkPropertiesAreSet(ctx); err != nil {
 			return err
 		}
-		if err := l.planForTable(ctx); err != nil {
+		if err := l.planForTable(ctx, false); err != nil {
 			return err
 		}
 		return l.feed(ctx, func(rows array.RecordReader) (err error) {
@@ -119,6 +124,9 @@ type loader struct {
 }
 
 func (l *loader) close() {
+	if l.plan != nil {
+		l.plan.Close()
+	}
 	if l.data != nil {
 		l.data.Close()
 	}
@@ -128,7 +136,7 @@ func (l *loader) close() {
 var errTableAppeared = errors.New("the table was created meanwhile")
 
 // attempts runs attempt again after a late row has changed the plan, after the table
-// has appeared, and after another load has taken some of an incremental one's files.
+// has appeared or got other columns, and after another load has taken some of an incremental one's files.
 func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 	if err := l.parseAllKeys(); err != nil {
 		return err
@@ -138,17 +146,28 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		switch err := attempt(); {
-		case errors.Is(err, dataset.ErrRevise) && !l.data.Surveyed():
-			if err := l.data.Survey(ctx); err != nil {
-				return err
+		case errors.Is(err, dataset.ErrRevise):
+			if learned, surveyErr := l.data.Revise(ctx); surveyErr != nil || !learned {
+				return cmp.Or(surveyErr, err)
 			}
 		case errors.Is(err, errTableAppeared) && !appeared:
 			appeared = true
-		case l.Incremental && l.lostFiles(ctx, err):
+		case l.columnsChanged(ctx, err), l.Incremental && l.lostFiles(ctx, err):
 		default:
 			return err
 		}
 	}
+}
+
+// columnsChanged reports whether err is the conflict of an append with a change to the table's columns, as when
+// loads side by side each give a column its type. Rows that can be read again are then fitted to the new ones.
+func (l *loader) columnsChanged(ctx context.Context, err error) bool {
+	if _, ok := errors.AsType[*table.ConflictError](err); !ok || l.Write.Mode != table.Append {
+		return false
+	}
+	planned := l.snapshot
+	return planned != nil && l.data != nil && l.data.CanReadAgain() && l.findTable(ctx) == nil && l.snapshot != nil &&
+		l.snapshot.Created().Equal(planned.Created()) && !l.snapshot.Schema().Equal(planned.Schema())
 }
 
 // lostFiles reports whether err is a conflict, after which other files are due.
@@ -201,8 +220,11 @@ func (l *loader) openData(ctx context.Context) (err error) {
 	if l.data != nil {
 		return nil
 	}
+	if err := l.checkRejectsFile(); err != nil {
+		return err
+	}
 	// One who creates the table may lose a race, and then reads again for the winner's columns.
-	use := dataset.Use{Once: l.snapshot != nil}
+	use := dataset.Use{Once: l.snapshot != nil && !l.Widen}
 	l.data, err = dataset.Open(ctx, l.inputs(), l.Reading, use)
 	return err
 }
@@ -237,7 +259,7 @@ func lostRace(err error) error {
 
 // write adds the rows to the table that exists.
 func (l *loader) write(ctx context.Context) (table.Result, error) {
-	if err := l.planForTable(ctx); err != nil {
+	if err := l.planForTable(ctx, true); err != nil {
 		return table.Result{}, err
 	}
 	tx, err := l.snapshot.Begin(ctx)
@@ -245,6 +267,9 @@ func (l *loader) write(ctx context.Context) (table.Result, error) {
 		return table.Result{}, err
 	}
 	defer tx.Abort()
+	if err := l.changeTypes(ctx, tx); err != nil {
+		return table.Result{}, err
+	}
 	if err := tx.SetProperties(l.Properties); err != nil {
 		return table.Result{}, err
 	}
@@ -309,5 +334,5 @@ func (l *loader) feed(ctx context.Context, write func(array.RecordReader) error)
 			return &cells.Error{Place: place, Err: refusal.Err}
 		}
 	}
-	return err
+	return l.saveRejects(err)
 }

@@ -28,6 +28,7 @@ func (l *loader) resultOf(commit table.Result) Result {
 	result.NothingNew = len(l.chosen) == 0
 	if l.plan != nil {
 		result.Notes = l.plan.Notes()
+		result.Rejected, _ = l.plan.Rejected()
 	}
 	result.Notes = slices.Concat(result.Notes, l.notes, commit.Notes)
 	return result

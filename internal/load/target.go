@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/internal/source/dataset"
 	"github.com/skeplake/skep/table"
 )
@@ -21,7 +24,7 @@ func (l *loader) planNewTable(ctx context.Context, final bool) (definition table
 			return definition, err
 		}
 	}
-	if l.plan, err = l.data.Plan(ctx, dataset.Target{Keys: l.requiredColumns(l.keys)}); err != nil {
+	if err := l.replan(ctx, l.targetWith(l.keys)); err != nil {
 		return definition, err
 	}
 	if definition.Schema = l.plan.Schema(); definition.Schema.NumFields() == 0 {
@@ -31,8 +34,8 @@ func (l *loader) planNewTable(ctx context.Context, final bool) (definition table
 	return definition, err
 }
 
-// planForTable matches the input to the table that exists.
-func (l *loader) planForTable(ctx context.Context) error {
+// planForTable matches the input to the table that exists. Only a load that commits can change its types.
+func (l *loader) planForTable(ctx context.Context, commits bool) error {
 	if err := l.openData(ctx); err != nil {
 		return err
 	}
@@ -40,22 +43,49 @@ func (l *loader) planForTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	target := dataset.Target{Fields: l.snapshot.Schema().Fields(), Closed: !l.Write.AddColumns, Keys: l.requiredColumns(keys)}
-	if l.plan, err = l.data.Plan(ctx, target); err != nil || len(l.keys) == 0 {
+	target := l.targetWith(keys)
+	target.Order, target.Closed, target.Widen = l.snapshot.ColumnOrder(), !l.Write.AddColumns, l.Widen
+	if target.Fields, err = column.FieldsOf(l.snapshot.Schema().Fields()); err != nil {
+		return err
+	}
+	if !commits {
+		target.Fields = stopWaiting(target.Fields, func(string) bool { return true })
+	}
+	if err := l.replan(ctx, target); err != nil {
+		return err
+	}
+	if err := l.keepFilledStrings(ctx, target); err != nil || len(l.keys) == 0 {
 		return err
 	}
 	return l.checkKeys(keys)
 }
 
-// requiredColumns lists those that the keys are, or are derived from, unless the write gives their values.
-func (l *loader) requiredColumns(keys []key) []string {
-	var names []string
+func (l *loader) replan(ctx context.Context, target dataset.Target) (err error) {
+	if l.plan != nil {
+		l.plan.Close()
+	}
+	l.plan, err = l.data.Plan(ctx, target)
+	return err
+}
+
+// targetWith says what a table's keys ask of the input.
+func (l *loader) targetWith(keys []key) dataset.Target {
+	target := dataset.Target{Supplied: slices.Collect(maps.Keys(l.Write.Partition))}
+	for _, k := range l.fixed {
+		target.Keys = append(target.Keys, k.name)
+	}
 	for _, k := range keys {
+		if k.expr == nil {
+			target.Keys = append(target.Keys, k.name)
+		} else {
+			target.Supplied = append(target.Supplied, k.name)
+			target.Derived = append(target.Derived, syntax.Format(k.expr))
+		}
 		if _, static := l.Write.Partition[k.name]; !static {
-			names = append(names, k.columns()...)
+			target.Required = append(target.Required, k.columns()...)
 		}
 	}
-	return names
+	return target
 }
 
 // checkKeys compares --partition-by with the table's keys. A derived key may be given by its name alone.

@@ -35,7 +35,8 @@ type trial struct {
 	value                  any
 	exact, strict, lenient outcome
 	// tidied, if set, is the outcome from CSV and JSON, whose readers know more ways to write a number.
-	tidied outcome
+	tidied    outcome
+	onlyInCSV bool // as a spreadsheet's form of a number is
 }
 
 // kept is a value that every policy stores.
@@ -59,6 +60,11 @@ func bad(typ string, value any, reason string) trial { return cut(typ, value, re
 func (c trial) tidiedTo(stored string) trial {
 	c.tidied = holds(stored)
 	return c
+}
+
+func (c trial) tidiedInCSVTo(stored string) trial {
+	c.onlyInCSV = true
+	return c.tidiedTo(stored)
 }
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -103,7 +109,7 @@ var trials = []trial{
 	changed("double", int64(1)<<53+1, losesDigits, "9.007199254740992E15"),
 	bad("double", "1e999", outOfRange),
 	bad("double", "7.2.5", invalid),
-	bad("double", "1,234.5", invalid).tidiedTo("1234.5"),
+	bad("double", "1,234.5", invalid).tidiedInCSVTo("1234.5"),
 
 	kept("decimal(4,2)", "1.500", "1.50"),
 	kept("decimal(4,2)", "1e1", "10.00"),
@@ -159,7 +165,7 @@ func (c trial) outcomeAt(d door) outcome {
 		return c.lenient
 	case d.policy == strict, d.name == loadDataOfText && isNumber: // which rounds, as Hive does
 		return c.strict
-	case d.tidies:
+	case d.tidies && (d.name != loadOfJSON || !c.onlyInCSV):
 		return cmp.Or(c.tidied, c.exact)
 	default:
 		return c.exact

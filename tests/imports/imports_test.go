@@ -29,7 +29,7 @@ var layers = map[string]string{
 
 	"manifest":                  "blobstore internal/storage internal/format internal/data " + arrow,
 	"writer":                    below,
-	"internal/source":           below,
+	"internal/source":           "internal/lang " + below,
 	"internal/storage/tabledir": "manifest blobstore internal/storage internal/data",
 
 	"table":              "manifest writer internal/storage/tabledir internal/lang " + below,

@@ -16,6 +16,7 @@ const (
 	CommentKey      = "comment"
 	VarcharKey      = "__CHAR_VARCHAR_TYPE_STRING"
 	SourceNameKey   = "skep.sourceName"
+	GuessKey        = "skep.type"
 	idKey           = "PARQUET:field_id"
 	physicalNameKey = "delta.columnMapping.physicalName"
 )
@@ -35,6 +36,7 @@ func ArrowField(f types.Field) arrow.Field {
 	}
 	note(CommentKey, f.Comment)
 	note(SourceNameKey, f.SourceName)
+	note(GuessKey, f.Guess)
 	note(physicalNameKey, f.PhysicalName)
 	if f.ID != 0 {
 		note(idKey, strconv.Itoa(int(f.ID)))
@@ -95,7 +97,7 @@ func (w *typeWalk) field(field arrow.Field, depth int) (f types.Field, err error
 	}
 	f = types.Field{
 		Name: field.Name, Nullable: field.Nullable,
-		Comment: text(CommentKey), SourceName: text(SourceNameKey), PhysicalName: text(physicalNameKey),
+		Comment: text(CommentKey), SourceName: text(SourceNameKey), Guess: text(GuessKey), PhysicalName: text(physicalNameKey),
 	}
 	if text := text(idKey); text != "" {
 		id, _ := strconv.ParseUint(text, 10, 31) // pyarrow writes -1 for none

@@ -51,6 +51,7 @@ const (
 	LosesNanoseconds
 	LosesTimeOfDay
 	LosesZone
+	LosesSpelling
 )
 
 // Unless returns OK if fine is true, and else r.
@@ -87,11 +88,13 @@ func (e *Refusal) Error() string {
 	case LosesDigits:
 		return fmt.Sprintf("%s would lose digits as %s", e.Value, e.Type)
 	case LosesNanoseconds:
-		return e.Value + " has nanoseconds, and tables keep microseconds; round it first"
+		return e.Value + " has nanoseconds, and tables keep microseconds"
 	case LosesTimeOfDay:
 		return fmt.Sprintf("%s would lose its time of day as %s", e.Value, e.Type)
 	case LosesZone:
 		return fmt.Sprintf("%s would lose its time zone as %s", e.Value, e.Type)
+	case LosesSpelling:
+		return fmt.Sprintf("%s may be a code, and would lose its spelling as %s", e.Value, e.Type)
 	default:
 		return fmt.Sprintf("%s is not a valid %s", e.Value, e.Type)
 	}

@@ -18,11 +18,21 @@ type Field struct {
 	ID int32
 	// PhysicalName is its name in data files, if that is not Name.
 	PhysicalName string
-	// SourceName is the name that it had in the files that were loaded, if that is not Name.
+	// SourceName is the name that it had in the file that it was first loaded from.
 	SourceName string
+	// Guess is [Guessed] or [Waiting] if nobody declared the type.
+	Guess string
 	// Extra holds what else a Delta schema says of the field, so that it is written back.
 	Extra map[string]json.RawMessage
 }
+
+// The values of [Field.Guess].
+const (
+	// Guessed marks a type that was inferred from text.
+	Guessed = "guessed"
+	// Waiting marks a STRING that has had no value to infer a type from.
+	Waiting = "waiting"
+)
 
 // The names of the fields of an ARRAY and of a MAP.
 const (

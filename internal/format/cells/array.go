@@ -1,6 +1,7 @@
 package cells
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -14,6 +15,7 @@ import (
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 )
 
 // Conversion says how to read a column. Empty fields are NULL unless it is text.
@@ -23,6 +25,8 @@ type Conversion struct {
 	Policy cast.Policy
 	// Point is the decimal mark of plain numbers. If it is 0, only whole numbers are plain.
 	Point byte
+	// Zone, if not nil, is that of a plain TIMESTAMP with no Z.
+	Zone *time.Location
 	// Parse reads the fields that are not plain. Plain are true and false, ISO
 	// dates and times, and digits that the type holds without loss, with at most
 	// a minus and a decimal mark and with no leading zero.
@@ -252,8 +256,14 @@ func (b *builder) dates() error {
 func (b *builder) timestamps() error {
 	values := allocate[int64](b, len(b.spans), 0)
 	var calendar calendar
+	zoned := b.Type.Kind == types.Timestamp
+	local := zoned && b.Zone != nil
 	for row, span := range b.spans {
-		v, ok := calendar.timestamp(b.text, span, b.Type.Kind == types.Timestamp)
+		v, ok := calendar.timestamp(b.text, span, zoned)
+		if ok && local && b.text[span.End-1] != 'Z' {
+			v = zone.ToUTC(v, b.Zone)
+			ok = v >= types.MinTimestamp && v <= types.MaxTimestamp
+		}
 		if !ok {
 			value, err := b.parse(row)
 			if err != nil {

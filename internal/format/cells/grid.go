@@ -3,6 +3,7 @@ package cells
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -38,6 +39,8 @@ type Grid struct {
 	Names []string
 	// Strings marks the columns in which the file itself says that a value is a string.
 	Strings []bool
+	// Twins holds, in lower case, the names that some row has in two spellings.
+	Twins map[string]bool
 
 	memory []byte
 }
@@ -73,6 +76,19 @@ func (g *Grid) Slice(from, to int) *Grid {
 		part.Columns[col] = spans[from:to]
 	}
 	return part
+}
+
+// HasTwin reports whether some row has a column's name in two spellings.
+func (g *Grid) HasTwin(col int) bool { return g.Twins != nil && g.Twins[strings.ToLower(g.Names[col])] }
+
+// Merge copies the values of one column into another, which has none in those rows.
+func (g *Grid) Merge(into, from int) {
+	for row, span := range g.Columns[from][:g.Rows] {
+		if !span.IsNull() {
+			g.Columns[into][row] = span
+		}
+	}
+	g.Strings[into] = g.Strings[into] || g.Strings[from]
 }
 
 // RowText returns a row as the file has it, without its last line break.

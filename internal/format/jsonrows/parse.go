@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -69,7 +70,7 @@ func (l Layout) Cut(data []byte, first bool) int {
 func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) error) error {
 	p := parser{
 		scanner: scanner{data: chunk.Data, grid: &cells.Grid{Chunk: chunk, Text: chunk.Data}},
-		Layout:  l, columns: map[string]int{}, maxRows: maxRows, use: use,
+		Layout:  l, columns: map[string]int{}, byFolded: map[string]int{}, maxRows: maxRows, use: use,
 	}
 	var err error
 	if l.array {
@@ -92,11 +93,19 @@ type parser struct {
 	maxRows int
 	use     func(*cells.Grid) error
 
-	columns map[string]int
-	key     []byte   // of the value being read
-	members []member // of the last object, and overwritten by those of this one
-	seenIn  []int    // for each column, the last object that had it, from 1
-	objects int
+	columns  map[string]int
+	key      []byte         // of the value being read
+	members  []member       // of the last object, and overwritten by those of this one
+	byFolded map[string]int // the first column of each name in lower case
+	seen     []sighting     // for each column
+	objects  int
+}
+
+// sighting says which object, from 1, last had a column's key.
+type sighting struct {
+	object int
+	// first is the first column that has this key in any letter case. Its inAnyCase serves them all.
+	first, inAnyCase int
 }
 
 type member struct {
@@ -156,8 +165,11 @@ func (p *parser) forgetColumns(n int) {
 	g := p.grid
 	for _, name := range g.Names[n:] {
 		delete(p.columns, name)
+		if folded := strings.ToLower(name); p.byFolded[folded] >= n {
+			delete(p.byFolded, folded)
+		}
 	}
-	g.Names, g.Strings, g.Columns, p.seenIn = g.Names[:n], g.Strings[:n], g.Columns[:n], p.seenIn[:n]
+	g.Names, g.Strings, g.Columns, p.seen = g.Names[:n], g.Strings[:n], g.Columns[:n], p.seen[:n]
 }
 
 // elements reads a chunk's share of the array. Chunks meet between a comma and the next element.
@@ -233,14 +245,37 @@ func (p *parser) member(n int) (err error) {
 			return err
 		}
 	}
-	if p.seenIn[m.col] == p.objects {
-		return syntaxError{errors.New("the object has this key twice")}
+	if err := p.see(m.col); err != nil {
+		return err
 	}
-	if p.seenIn[m.col] = p.objects; !p.accept(':') {
+	if !p.accept(':') {
 		return p.expected(":")
 	}
 	m.value, m.isString, err = p.value()
+	m.isString = m.isString && !isNotFinite(p.grid.Field(m.value))
 	return err
+}
+
+// isNotFinite finds the numbers that JSON can hold only as strings.
+func isNotFinite(text []byte) bool {
+	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
+}
+
+// see notes that the object has a column's key.
+func (p *parser) see(col int) error {
+	own := &p.seen[col]
+	if own.object == p.objects {
+		return syntaxError{errors.New("the object has this key twice")}
+	}
+	first := &p.seen[own.first]
+	if first.inAnyCase == p.objects && !p.grid.HasTwin(col) {
+		if p.grid.Twins == nil {
+			p.grid.Twins = map[string]bool{}
+		}
+		p.grid.Twins[strings.ToLower(p.grid.Names[col])] = true
+	}
+	own.object, first.inAnyCase = p.objects, p.objects
+	return nil
 }
 
 func (p *parser) column() (int, error) {
@@ -257,7 +292,12 @@ func (p *parser) column() (int, error) {
 		return 0, syntaxError{fmt.Errorf("a key may hold at most %d MiB", cells.MaxFieldSize>>20)}
 	}
 	g.Names, g.Strings, g.Columns = append(g.Names, string(p.key)), append(g.Strings, false), append(g.Columns, nil)
-	p.columns[g.Names[col]], p.seenIn = col, append(p.seenIn, 0)
+	p.columns[g.Names[col]] = col
+	folded := strings.ToLower(g.Names[col])
+	if _, known := p.byFolded[folded]; !known {
+		p.byFolded[folded] = col
+	}
+	p.seen = append(p.seen, sighting{first: p.byFolded[folded]})
 	return col, nil
 }
 

@@ -11,6 +11,7 @@ import (
 // Evidence is the styles that some columns prove to be in use.
 type Evidence struct {
 	point, comma bool
+	sureComma    bool // a comma that cannot stand between the items of a list
 	orders       Order
 }
 
@@ -20,9 +21,14 @@ func (e *Evidence) Add(p *Profile) {
 	case p.kinds == numbers:
 		e.point = e.point || p.mark == '.' && p.point.areNumbers()
 		e.comma = e.comma || p.mark == ',' && p.comma.areNumbers()
+		e.sureComma = e.sureComma || p.hasSureComma()
 	case p.kinds == moments && !p.timeFacts.failed && bits.OnesCount8(uint8(open)) == 1:
 		e.orders |= open
 	}
+}
+
+func (p *Profile) hasSureComma() bool {
+	return p.mark == ',' && p.comma.areNumbers() && p.comma.traits&(zeroFraction|grouped|negative) != 0
 }
 
 // Or fills what e says nothing about from wider evidence.
@@ -30,6 +36,7 @@ func (e Evidence) Or(wider Evidence) Evidence {
 	if !e.point && !e.comma {
 		e.point, e.comma = wider.point, wider.comma
 	}
+	e.sureComma = e.sureComma || wider.sureComma
 	if e.orders == 0 {
 		e.orders = wider.orders
 	}
@@ -38,8 +45,10 @@ func (e Evidence) Or(wider Evidence) Evidence {
 
 // Context is what is known about a column from outside it.
 type Context struct {
-	Given    Style // by the user, which outranks everything
-	Evidence Evidence
+	Given Style // by the user, which outranks everything
+	// Inferring says that the column's type is to come from its values.
+	Inferring bool
+	Evidence  Evidence
 	// Delimiter is that of a CSV file. It is a semicolon where the decimal mark is a comma.
 	Delimiter byte
 }
@@ -65,13 +74,24 @@ func (v Verdict) Doubt(t types.Type) error {
 
 // Judge settles a column's style, and sums up its values as read in that style.
 func (p *Profile) Judge(c Context) Verdict {
-	v := Verdict{Summary: Summary{kinds: p.kinds, words: p.words, numbers: p.point, times: p.timeFacts}}
+	v := Verdict{Summary: Summary{kinds: p.kinds, words: p.words, blank: p.blank, numbers: p.point, times: p.timeFacts}}
+	v.Style = c.Given
 	if v.Style.Mark, v.markDoubt = p.judgeMark(c); v.Style.Mark == ',' {
 		v.Summary.numbers = p.comma
 	}
-	// Between commas, and beside numbers with points, "3,10" is more likely a list than 3.1.
-	if p.mark == ',' && c.Delimiter == ',' && c.Evidence.point && c.Given.Mark == 0 {
-		v.Summary.numbers.failed = true
+	// Between commas, "3,10" may be a list. Beside numbers with points it more likely is one.
+	if p.mark == ',' && c.Delimiter == ',' && c.Given.Mark == 0 {
+		if c.Evidence.point {
+			v.Summary.numbers.failed = true
+		} else if c.Inferring && p.firstComma != nil && !p.hasSureComma() && !c.Evidence.sureComma {
+			v.markDoubt = p.firstComma.doubt("may be a number or a list; --decimal comma makes it a number, and --decimal point text")
+		}
+	}
+	if c.Given.Canonical { // JSON itself says what is a number
+		v.Summary.numbers.traits &^= bareExponent
+	}
+	if c.Given.CutNanoseconds {
+		v.Summary.times.hasNanoseconds = false
 	}
 	v.Style.markProven = c.Given.Mark != 0 || p.mark != 0
 	v.Style.onlyDotted = c.Given.Order == 0 && !p.slashed
@@ -122,6 +142,7 @@ func (e *Example) doubt(problem string) error {
 type Summary struct {
 	kinds   kinds
 	words   uint16
+	blank   bool
 	numbers numberFacts
 	times   timeFacts
 }
@@ -129,10 +150,14 @@ type Summary struct {
 // Merge returns the summary of the values of both.
 func (s Summary) Merge(other Summary) Summary {
 	s.kinds, s.words = s.kinds|other.kinds, s.words|other.words
+	s.blank = s.blank || other.blank
 	s.numbers.merge(other.numbers)
 	s.times.merge(other.times)
 	return s
 }
+
+// HasBlanks reports whether some value was an empty or blank text. [Summary.Type] does not count those.
+func (s Summary) HasBlanks() bool { return s.blank }
 
 // Type returns the type that keeps every value, or the null type if there is
 // none. It is not settled if it is null or text only for want of more values.
@@ -152,19 +177,27 @@ func (s Summary) Type() (t types.Type, settled bool) {
 		return s.numbers.narrowest(), true
 	case s.kinds == numbers:
 		return text, s.numbers.failed || s.numbers.traits&leadingZero != 0
-	case s.kinds == moments && !s.times.failed && s.times.hasClock:
+	case s.kinds != moments || s.times.failed || s.times.hasNanoseconds:
+		return text, true
+	case s.times.hasClock:
 		return types.Of(types.Timestamp), true
-	case s.kinds == moments && !s.times.failed:
-		return types.Of(types.Date), true
 	}
-	return text, true
+	return types.Of(types.Date), true
 }
 
-// areNumbers tells quantities from codes that are made of digits.
+// areNumbers tells quantities from codes that are made of digits. A spelling that codes
+// have too counts only in a column where some value is surely a number.
 func (f numberFacts) areNumbers() bool {
 	has := func(t traits) bool { return f.traits&t != 0 }
 	return !f.failed && has(hasDigits) && !has(leadingZero) &&
-		(!has(leadingPlus) || has(hasMark|negative)) && (!has(dressed) || has(hasMark))
+		(!has(leadingPlus) || has(hasMark|negative)) &&
+		(!has(dressed) || has(hasMark|grouped)) &&
+		(!has(bareExponent) || has(hasMark|signedExponent|notFinite))
+}
+
+// mayBeNumbers reports whether a user could well expect numbers where [numberFacts.areNumbers] sees codes.
+func (f numberFacts) mayBeNumbers() bool {
+	return !f.failed && !f.areNumbers() && f.traits&leadingZero == 0 && f.traits&(dressed|bareExponent) != 0
 }
 
 func (f numberFacts) narrowest() types.Type {

@@ -14,14 +14,18 @@ const maxNumberSize = 400
 type traits uint16
 
 const (
-	hasMark     traits = 1 << iota // a decimal mark
-	hasExponent                    // 1e3
-	hasDigits                      // not NaN or Infinity
-	notFinite                      // NaN or Infinity
-	negative                       // a leading minus
-	leadingZero                    // 007
-	leadingPlus                    // +49, which may be a dialling code
-	dressed                        // (1), 1-, 555 123 or 10.100.100.100, which may be no number at all
+	hasMark        traits = 1 << iota // a decimal mark
+	hasExponent                       // 1e3
+	bareExponent                      // 12E3, with no mark and no sign in the exponent, which may be a code
+	signedExponent                    // 1e-5
+	grouped                           // 1,234 or 1.234.567
+	zeroFraction                      // 1.05, which with a comma is no list of two numbers
+	hasDigits                         // not NaN or Infinity
+	notFinite                         // NaN or Infinity
+	negative                          // a leading minus
+	leadingZero                       // 007
+	leadingPlus                       // +49, which may be a dialling code
+	dressed                           // (1), 1-, 555 123, 555.123.456 or 10.100.100.100, which may be no number at all
 	beyondBigInt
 	beyondDouble
 )
@@ -53,6 +57,9 @@ func scanNumber(buf, text []byte, mark byte) (n number, ok bool) {
 		n.scale = digitCount(text[1:])
 		n.text, text = append(append(n.text, '.'), text[1:1+n.scale]...), text[1+n.scale:]
 		n.traits |= hasMark
+		if n.scale > 0 && n.text[len(n.text)-n.scale] == '0' {
+			n.traits |= zeroFraction
+		}
 	}
 	n.traits |= hasDigits
 	if ok = n.whole+n.scale > 0; !ok || len(text) == 0 {
@@ -60,6 +67,11 @@ func scanNumber(buf, text []byte, mark byte) (n number, ok bool) {
 	}
 	exponent, ok := types.ParseInt(text[1:], 16)
 	n.text, n.traits = append(n.text, text...), n.traits|hasExponent
+	if len(text) > 1 && digitCount(text[1:]) == 0 {
+		n.traits |= signedExponent
+	} else if n.traits&hasMark == 0 {
+		n.traits |= bareExponent
+	}
 	n.whole, n.scale = max(n.whole+int(exponent), 0), max(n.scale-int(exponent), 0)
 	return n, ok && text[0]|0x20 == 'e'
 }
@@ -127,12 +139,27 @@ func scanWhole(n number, text []byte, mark byte) (_ number, rest []byte, ok bool
 			}
 			n.text, n.whole, rest = append(n.text, rest[:3]...), n.whole+3, rest[3:]
 		}
-		if separator == " " || separator == "." && groups == 3 {
+		likePhone, likeAddress := groups == 2 && n.whole == 9, groups == 3
+		if separator == " " || separator == "." && (likePhone || likeAddress) {
 			n.traits |= dressed
+		} else {
+			n.traits |= grouped
 		}
 		break
 	}
 	return n, rest, true
+}
+
+// mayBeCode reports whether n is spelled in a way that the values which made a column of type t did not show.
+func (n number) mayBeCode(t types.Type) bool {
+	const shortestPhoneNumber = 7
+	switch {
+	case n.traits&leadingZero != 0:
+		return true
+	case n.traits&(leadingPlus|hasMark) == leadingPlus && n.whole >= shortestPhoneNumber:
+		return true
+	}
+	return t.IsInteger() && n.traits&(dressed|bareExponent) != 0
 }
 
 // withRange adds the traits that say which types are too narrow for n.

@@ -5,15 +5,28 @@ package spelling
 import (
 	"bytes"
 	"cmp"
+	"time"
 
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 )
 
-// Style settles what the values of a column leave open. Either part may be zero.
+// Style settles what the values of a column leave open. Any part may be zero.
 type Style struct {
 	Mark  byte // the decimal mark
 	Order Order
+	// Zone is that of a TIMESTAMP whose text has none. The default is UTC.
+	Zone           *time.Location
+	CutNanoseconds bool
+	// Canonical refuses the forms that spreadsheets give numbers: groups of digits, and signs other than a leading one.
+	Canonical bool
+	// Guessed refuses what may be a code, such as 02134, since nobody said that the column holds numbers.
+	Guessed bool
+	// IsKey, with Guessed, also refuses 1.0, which would join the key 1.
+	IsKey bool
+	// Rounds lets a FLOAT or DOUBLE take a number that has more digits than it keeps.
+	Rounds bool
 
 	markProven bool // by the user or by the column itself
 	onlyDotted bool // the order rests on the dates having dots
@@ -43,7 +56,11 @@ func Parse(text []byte, t types.Type, style Style) (v scalar.Value, routine bool
 		canonical, routine, reason = canonicalTime(buf[:0], text, t, style)
 	}
 	if reason == scalar.OK {
-		v, reason = scalar.Parse(canonical, t, scalar.Exact)
+		policy := scalar.Exact
+		if style.Rounds && t.IsFloat() {
+			policy = scalar.Strict
+		}
+		v, reason = scalar.Parse(canonical, t, policy)
 	}
 	if reason != scalar.OK {
 		return v, false, scalar.Refuse(text, t, reason)
@@ -55,8 +72,10 @@ func Parse(text []byte, t types.Type, style Style) (v scalar.Value, routine bool
 func canonicalNumber(buf, text []byte, t types.Type, style Style) (_ []byte, routine bool, _ scalar.Reason) {
 	n, ok := scanNumber(buf, text, cmp.Or(style.Mark, '.'))
 	switch {
-	case !ok:
+	case !ok, style.Canonical && !bytes.Equal(n.text, bytes.TrimPrefix(text, []byte{'+'})):
 		return nil, false, scalar.Invalid
+	case style.Guessed && (n.mayBeCode(t) || style.IsKey && n.traits&hasMark != 0):
+		return nil, false, scalar.LosesSpelling
 	case t.IsInteger() && n.traits&hasExponent != 0: // the parser takes no exponent in an integer
 		whole, reason := scalar.Parse(n.text, types.DecimalOf(types.MaxPrecision, 0), scalar.Exact)
 		return types.AppendDecimal(buf, whole.Decimal(), 0), false, reason
@@ -67,9 +86,9 @@ func canonicalNumber(buf, text []byte, t types.Type, style Style) (_ []byte, rou
 }
 
 func (n number) isRoutine(t types.Type) bool {
-	allowed := hasDigits | negative
+	allowed := hasDigits | negative | grouped
 	if t.IsFloat() {
-		allowed |= hasMark | hasExponent
+		allowed |= hasMark | zeroFraction | hasExponent | bareExponent | signedExponent
 	}
 	return n.traits&^allowed == 0 && n.whole+n.scale <= scalar.DoubleDigits
 }
@@ -90,7 +109,33 @@ func canonicalTime(buf, text []byte, t types.Type, style Style) (_ []byte, routi
 	if !ok || valid == 0 || differ {
 		return nil, false, scalar.Invalid
 	}
-	return m.appendISO(buf, days), routine, scalar.OK
+	if m.named == nil && t.Kind == types.Timestamp {
+		m.named = style.Zone
+	}
+	iso := m.appendISO(buf, days)
+	if m.named != nil || style.CutNanoseconds {
+		iso = settleClock(iso, m.named, style.CutNanoseconds)
+	}
+	return iso, routine, scalar.OK
+}
+
+// settleClock rewrites a time in ISO form so that it has its zone, if it had none, and no nanoseconds.
+// It leaves what the parser is to refuse as it is.
+func settleClock(iso []byte, clocks *time.Location, cutNanoseconds bool) []byte {
+	ts, ok := types.ParseTimestamp(iso)
+	if !ok || ts.Cut && !cutNanoseconds {
+		return iso
+	}
+	if !ts.Zoned && clocks != nil {
+		ts.Micros, ts.Zoned = zone.ToUTC(ts.Micros, clocks), true
+	} else if !ts.Cut {
+		return iso
+	}
+	iso = types.AppendTimestamp(iso[:0], ts.Micros)
+	if ts.Zoned {
+		iso = append(iso, 'Z')
+	}
+	return iso
 }
 
 // IsTyped reports whether text could be a number, a date or true or false.

@@ -30,11 +30,13 @@ type Example struct {
 type Profile struct {
 	kinds kinds
 	words uint16 // a set of boolWords
+	blank bool   // a value was an empty or blank text, which only a string keeps
 
 	point, comma numberFacts // under either decimal mark
 	mark         byte        // that of the first number to allow only one
 	twoMarks     *Example    // the first number that each mark reads differently
 	twoMarksWith byte        // the mark in it
+	firstComma   *Example    // the first number that has a decimal comma under either mark
 
 	ruledOut  Order
 	timeFacts timeFacts
@@ -57,10 +59,10 @@ func (f *numberFacts) merge(other numberFacts) {
 	*f = numberFacts{f.failed || other.failed, f.traits | other.traits, max(f.whole, other.whole), max(f.scale, other.scale)}
 }
 
-type timeFacts struct{ failed, hasClock bool }
+type timeFacts struct{ failed, hasClock, hasNanoseconds bool }
 
 func (f *timeFacts) merge(other timeFacts) {
-	*f = timeFacts{f.failed || other.failed, f.hasClock || other.hasClock}
+	*f = timeFacts{f.failed || other.failed, f.hasClock || other.hasClock, f.hasNanoseconds || other.hasNanoseconds}
 }
 
 // remark is a set of reasons to keep a value as an example.
@@ -71,6 +73,7 @@ const (
 	hasTwoMarks
 	hasTwoOrders
 	hasShortYear
+	hasDecimalComma
 )
 
 // Observe adds a column of a grid.
@@ -88,7 +91,7 @@ func (p *Profile) Observe(g *cells.Grid, col int) {
 		if remarks == 0 {
 			continue
 		}
-		for i, example := range [...]**Example{&p.firstUntyped, &p.twoMarks, &p.twoOrders, &p.shortYear} {
+		for i, example := range [...]**Example{&p.firstUntyped, &p.twoMarks, &p.twoOrders, &p.shortYear, &p.firstComma} {
 			if remarks>>i&1 != 0 && *example == nil {
 				*example = &Example{Place: g.Place(row, col), Quoted: scalar.Quote(text)}
 			}
@@ -101,6 +104,7 @@ func (p *Profile) Observe(g *cells.Grid, col int) {
 
 func (p *Profile) observe(text []byte) remark {
 	if text = bytes.TrimSpace(text); len(text) == 0 {
+		p.blank = true
 		return 0
 	}
 	p.typed++
@@ -154,6 +158,9 @@ func (p *Profile) observeNumber(text []byte) (remarks remark, ok bool) {
 		return 0, false
 	case point.failed:
 		p.mark = cmp.Or(p.mark, ',')
+		if comma.traits&hasMark != 0 {
+			remarks = hasDecimalComma
+		}
 	case comma.failed:
 		p.mark = cmp.Or(p.mark, '.')
 	}
@@ -177,7 +184,7 @@ func (p *Profile) observeMoment(text []byte) (remarks remark, ok bool) {
 		if !ok {
 			return 0, false
 		}
-		p.timeFacts.merge(timeFacts{failed: ts.Cut, hasClock: true})
+		p.timeFacts.merge(timeFacts{hasClock: true, hasNanoseconds: ts.Cut})
 	}
 	if m.needsOrder() {
 		p.ruleOut(anyOrder &^ valid)
@@ -204,12 +211,14 @@ func (p *Profile) ruleOut(orders Order) {
 // Merge adds what another profile has seen of later rows.
 func (p *Profile) Merge(later *Profile) {
 	p.kinds, p.words = p.kinds|later.kinds, p.words|later.words
+	p.blank = p.blank || later.blank
 	p.point.merge(later.point)
 	p.comma.merge(later.comma)
 	p.mark = cmp.Or(p.mark, later.mark)
 	if p.twoMarksWith == 0 || p.twoMarksWith == '.' && later.twoMarksWith == ',' {
 		p.twoMarks, p.twoMarksWith = later.twoMarks, later.twoMarksWith
 	}
+	p.firstComma = cmp.Or(p.firstComma, later.firstComma)
 	p.ruleOut(later.ruledOut)
 	p.timeFacts.merge(later.timeFacts)
 	p.slashed = p.slashed || later.slashed
@@ -225,9 +234,13 @@ func (p *Profile) Empty() bool { return p.kinds == 0 }
 func (p *Profile) Remark(column string) string {
 	switch e := p.firstUntyped; {
 	case p.kinds == moments && p.timeFacts.failed:
-		return fmt.Sprintf("column %s: the dates disagree on the order of day and month, or have nanoseconds, which makes the column a string", column)
+		return fmt.Sprintf("column %s: the dates disagree on the order of day and month, which makes the column a string", column)
+	case p.kinds == moments && p.timeFacts.hasNanoseconds:
+		return fmt.Sprintf("column %s: the times have nanoseconds, so it is a string; --cut-nanoseconds reads them as timestamps", column)
 	case p.kinds == numbers && p.mark == ',' && p.comma.areNumbers():
 		return fmt.Sprintf("column %s: it has commas where other numbers have points, so it is a string; --decimal comma reads it as numbers", column)
+	case p.kinds == numbers && (p.point.mayBeNumbers() || p.comma.mayBeNumbers()):
+		return fmt.Sprintf("column %s: its values may be codes, so it is a string; --type can make them numbers", column)
 	case e == nil:
 		return ""
 	case p.measures == p.untyped:

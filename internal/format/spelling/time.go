@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 )
 
 // Order is a set of ways to read a date such as 03/04/05.
@@ -27,9 +28,10 @@ type moment struct {
 	shortYear bool
 
 	hasClock bool
-	hour     int    // of 24
-	minutes  []byte // as written from the colon on, with any seconds
-	zone     []byte // Z, an offset, or nothing
+	hour     int            // of 24
+	minutes  []byte         // as written from the colon on, with any seconds
+	zone     []byte         // Z, an offset, or nothing
+	named    *time.Location // the zone, if the text names one
 }
 
 // part is a day, month or year. A month by name has no digits.
@@ -37,7 +39,7 @@ type part struct{ value, digits int }
 
 // scanMoment reads text as far as it can without knowing the order. It leaves checking the time to the parser.
 func scanMoment(text []byte) (m moment, ok bool) {
-	const longest = 80
+	const longest = 100
 	if len(text) > longest {
 		return m, false
 	}
@@ -131,7 +133,7 @@ func (m *moment) scanClock(text []byte) bool {
 	m.hour = int(hour)
 	m.minutes = text[hourDigits:end]
 	m.zone = bytes.TrimSpace(text[end:])
-	if len(m.zone) >= 2 && isOneOf(m.zone[:2], "am", "pm") {
+	if len(m.zone) >= 2 && isOneOf(m.zone[:2], "am", "pm") && !bytes.HasPrefix(m.zone, []byte("America/")) {
 		if hour < 1 || hour > 12 {
 			return false
 		}
@@ -141,6 +143,15 @@ func (m *moment) scanClock(text []byte) bool {
 		}
 		m.zone = bytes.TrimLeft(m.zone[2:], " ")
 	}
+	// Java prints the name in brackets, after the offset.
+	if offset, name, found := bytes.Cut(m.zone, []byte{'['}); found && bytes.HasSuffix(name, []byte{']'}) {
+		m.zone = offset
+		if !m.nameZone(name[:len(name)-1]) {
+			return false
+		}
+	} else if bytes.IndexByte(m.zone, '/') > 0 && m.nameZone(m.zone) {
+		m.zone = nil
+	}
 	if bytes.HasPrefix(m.zone, []byte("GMT")) || bytes.HasPrefix(m.zone, []byte("UTC")) {
 		m.zone = m.zone[len("UTC"):]
 		if len(m.zone) == 0 {
@@ -149,6 +160,11 @@ func (m *moment) scanClock(text []byte) bool {
 	}
 	// Anything else would run into the time's digits, and 10:0 5 would pass for 10:05.
 	return len(m.zone) == 0 || strings.IndexByte("Z+-", m.zone[0]) >= 0
+}
+
+func (m *moment) nameZone(name []byte) (ok bool) {
+	m.named, ok = zone.Named(string(name))
+	return ok
 }
 
 var zoneUTC = []byte("Z")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 	"github.com/skeplake/skep/internal/lang/expr/javatime"
 )
 
@@ -121,12 +122,11 @@ func unixTimestamp(s *site) (*node, error) {
 }
 
 func shiftZone(toUTC bool) builder {
-	shift := liftPattern(javatime.Zone, func(zone *time.Location, t instant) (instant, error) {
-		seconds := t.seconds()
+	shift := liftPattern(javatime.Zone, func(clocks *time.Location, t instant) (instant, error) {
 		if toUTC {
-			return t.plus((javatime.ToUTC(seconds, zone) - seconds) * types.MicrosPerSecond)
+			return t.plus(zone.ToUTC(int64(t), clocks) - int64(t))
 		}
-		return t.plus(javatime.Offset(seconds, zone) * types.MicrosPerSecond)
+		return t.plus(zone.Offset(int64(t), clocks))
 	})
 	return func(s *site) (n *node, err error) {
 		// These take what CAST does: numbers too, and text with its zone.

@@ -39,6 +39,9 @@ func dateFunctions() []definition {
 		{"next_day(date, weekday)", "string", "The first later date that is a weekday such as 'MO', 'TUE' or 'Friday'.", asText(liftPattern(parseWeekday, nextDay))},
 		{"quarter(date)", "int", "The quarter, from 1.", datePart(func(t time.Time) int { return (int(t.Month()) + 2) / 3 })},
 		{"second(timestamp)", "int", "The second, read as for hour.", clockPart(types.MicrosPerSecond, 60)},
+		{"timestamp_micros(n)", "timestamp", "The time n microseconds after 1970.", sinceEpoch(1)},
+		{"timestamp_millis(n)", "timestamp", "The time n milliseconds after 1970.", sinceEpoch(1000)},
+		{"timestamp_seconds(n)", "timestamp", "The time n seconds after 1970. n may have a fraction.", timestampSeconds},
 		{"to_date(timestamp)", "date", "The date.", toDate},
 		{"to_unix_timestamp(time[, pattern])", "bigint", "unix_timestamp, with an argument.", unixTimestamp},
 		{"to_utc_timestamp(timestamp, zone)", "timestamp", "The UTC time at which clocks in a zone show timestamp.", shiftZone(true)},
@@ -165,6 +168,24 @@ func floorTo(unit instant) builder {
 
 func floorToMonths(months int) builder {
 	return keepingZone(total(func(d date) instant { return d.startOf(months).instant() }))
+}
+
+// sinceEpoch reads a count of units, each of so many microseconds.
+func sinceEpoch(unit int64) builder {
+	return lift1(func(n int64) (instant, error) {
+		micros, err := multiply(n, unit)
+		if err != nil {
+			return 0, err
+		}
+		return instant(0).plus(micros)
+	})
+}
+
+func timestampSeconds(s *site) (*node, error) {
+	if s.args[0].typ.IsInteger() {
+		return sinceEpoch(types.MicrosPerSecond)(s)
+	}
+	return addInterval("second", false)(s.with(literal(instant(0)), s.args[0]))
 }
 
 func monthsBetween(end, start instant) float64 {

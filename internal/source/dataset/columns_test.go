@@ -59,7 +59,7 @@ func TestColumnsMatchByName(t *testing.T) {
 		{name: "twice", files: csv("id,ID\n1,2\n"), table: "id:int", refusal: says("column ID")},
 		{name: "the first fault", files: csv("a,b\n1,1\n1,x\nx,1\n"), table: "a:int b:int", refusal: says("line 3, column b")},
 	})
-	target := dataset.Target{Keys: []string{"Shop No"}}
+	target := dataset.Target{Required: []string{"Shop No"}}
 	_, err := read(t, files{"a.csv": "id,shop_no\n1,2\n", "b.csv": "id\n1\n"}, dataset.Options{}, target)
 	wantRefusal(t, err, "b.csv", "no column shop_no")
 }

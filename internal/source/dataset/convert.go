@@ -1,139 +1,202 @@
 package dataset
 
 import (
-	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/format/spelling"
 )
 
-// converter makes batches of the plan's schema from the rows of one file.
+// converter makes batches of the columns that the plan reads from the rows of one file.
 type converter struct {
 	*Plan
 	file    *filePlan
-	sources []int // for each field, its feed in the file or -1
+	sources []*feed       // for each column that is read; nil if the file lacks it
+	folders []arrow.Array // for each column that is read, its one value if it is a folder's
+	stored  []*feed       // the columns of the batches of a Parquet or Arrow file
 }
 
-func (c *converter) findSources() {
-	for field := range c.sources {
-		c.sources[field] = -1
-	}
-	for i, f := range c.file.feeds {
-		if f.output != nil {
-			c.sources[f.output.field] = i
+func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
+	c := &converter{Plan: p, file: fp, sources: make([]*feed, len(p.read)), folders: make([]arrow.Array, len(p.read))}
+	for _, f := range fp.feeds {
+		if f.output == nil || !f.output.isRead() {
+			continue
+		}
+		if f.folder != nil {
+			if c.folders[f.output.slot], err = c.parse(f, fp.folderGrid(f.fileColumn), 0); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		c.sources[f.output.slot] = f
+		if !fp.isText() {
+			c.stored = append(c.stored, f)
 		}
 	}
+	return c, nil
 }
 
-func (c *converter) fromGrid(g *cells.Grid) (arrow.Record, error) {
-	columns := slices.Repeat([]int{-1}, len(c.file.feeds)) // for each feed, its column in the grid
+// filler gives the columns for which a batch has no values.
+type filler struct {
+	*converter
+	rows  int
+	nulls map[arrow.DataType]arrow.Array // shared, because most columns of sparse rows have no value
+}
+
+// fill returns an array that the caller releases.
+func (f *filler) fill(slot int) (arrow.Array, error) {
+	if value := f.folders[slot]; value != nil {
+		return column.Repeat(value, 0, f.rows)
+	}
+	dt := f.readSchema.Field(slot).Type
+	if arr, ok := f.nulls[dt]; ok {
+		arr.Retain()
+		return arr, nil
+	}
+	if f.nulls == nil {
+		f.nulls = map[arrow.DataType]arrow.Array{}
+	}
+	f.nulls[dt] = column.Nulls(dt, f.rows)
+	return f.nulls[dt], nil
+}
+
+// gridColumns finds, for each column that is read, its column in a grid, or -1. It merges those of one feed.
+func (c *converter) gridColumns(g *cells.Grid) ([]int, error) {
+	columns := slices.Repeat([]int{-1}, len(c.read))
 	for col, header := range g.Names {
 		i, known := col, true
 		if c.file.format == formatJSON {
 			i, known = c.file.byHeader[header]
 		}
-		if !known || c.file.feeds[i].output == nil && !c.file.feeds[i].holds(g, col) {
+		if !known {
 			return nil, ErrRevise
 		}
-		columns[i] = col
+		switch f := c.file.feeds[c.file.feedOf[i]]; {
+		case f.output == nil && !f.holds(g, col), f.spelled > 1 && g.HasTwin(col):
+			return nil, ErrRevise
+		case f.output == nil || !f.output.isRead():
+		case columns[f.output.slot] >= 0:
+			g.Merge(columns[f.output.slot], col)
+		default:
+			columns[f.output.slot] = col
+		}
 	}
-	nulls := map[arrow.DataType]arrow.Array{} // shared, because most columns of sparse rows have no value
-	return g.Record(c.schema, func(field int) (arrow.Array, error) {
-		switch i := c.sources[field]; {
-		case i >= 0 && columns[i] >= 0 && g.FirstValue(columns[i]) >= 0:
-			return c.file.feeds[i].convert(g, columns[i])
-		case i >= 0 && c.file.feeds[i].folder != nil:
-			return c.file.feeds[i].repeatFolder(g.Rows)
+	return columns, nil
+}
+
+// fromGrid converts rows of text, whose columns [converter.gridColumns] has found.
+func (c *converter) fromGrid(g *cells.Grid, columns []int) (arrow.Record, error) {
+	absent := filler{converter: c, rows: g.Rows}
+	return g.Record(c.readSchema, func(slot int) (arrow.Array, error) {
+		if col := columns[slot]; col >= 0 && g.FirstValue(col) >= 0 {
+			return c.parse(c.sources[slot], g, col)
 		}
-		dt := c.schema.Field(field).Type
-		if arr, ok := nulls[dt]; ok {
-			arr.Retain()
-			return arr, nil
-		}
-		nulls[dt] = column.Nulls(dt, g.Rows)
-		return nulls[dt], nil
+		return absent.fill(slot)
 	})
 }
 
-// convert parses a column of text. Only if it is not all plainly of its type can it contradict the plan.
-func (f *feed) convert(g *cells.Grid, col int) (arrow.Array, error) {
-	t, style := f.output.t, f.verdict.Style
+// parse converts a column of text. Only if it is not all plainly of its type can it contradict the plan.
+func (c *converter) parse(f *feed, g *cells.Grid, col int) (arrow.Array, error) {
+	t, style := f.output.Type, f.verdict.Style
 	surprising := f.needsWatching(g, col)
-	arr, err := g.Array(col, cells.Conversion{Type: t, Point: style.Mark, Parse: func(text []byte) (scalar.Value, error) {
+	arr, err := g.Array(col, cells.Conversion{Type: t, Point: style.Mark, Zone: style.Zone, Parse: func(text []byte) (scalar.Value, error) {
 		value, routine, err := spelling.Parse(text, t, style)
 		surprising = surprising || !routine
 		return value, err
 	}})
-	err = withEncodingHint(err)
 	if surprising && !f.file.surveyed && !f.holds(g, col) {
 		err = ErrRevise
 	}
 	if err != nil && arr != nil {
 		arr.Release()
 	}
-	return arr, g.Locate(col, err)
+	return arr, g.Locate(col, c.explain(f.output, err))
 }
 
 // needsWatching reports whether even plain values could contradict the inferred type.
 func (f *feed) needsWatching(g *cells.Grid, col int) bool {
 	o := f.output
 	hasStrings := g.Strings != nil && g.Strings[col]
-	return !o.fixed && (o.t.IsText() && !o.settled || hasStrings && (o.t.IsNumeric() || o.t.Kind == types.Boolean))
+	return o.isInferred() && (!o.settled && (o.Type.IsText() || o.Type.Kind == types.Null) ||
+		hasStrings && (o.Type.IsNumeric() || o.Type.Kind == types.Boolean))
 }
 
-func withEncodingHint(err error) error {
-	inRow, isInRow := errors.AsType[*column.RowError](err)
-	if refusal, ok := errors.AsType[*scalar.Refusal](err); !isInRow || !ok || refusal.Reason != scalar.NotUTF8 {
-		return err
-	}
-	err = fmt.Errorf("%w; name the file's encoding, as in --encoding windows-1252", inRow.Err)
-	return &column.RowError{Row: inRow.Row, Err: err}
-}
-
-// repeatFolder returns the value of a feed that is a folder, for some rows.
-func (f *feed) repeatFolder(rows int) (arrow.Array, error) {
-	value, err := f.convert(f.file.folderGrid(f.fileColumn), 0)
-	if err != nil {
-		return nil, err
-	}
-	defer value.Release()
-	return column.Repeat(value, 0, rows)
-}
-
-// forBatches returns what conforms a batch of Parquet or Arrow, given the number of its first row in the file.
-func (c *converter) forBatches(given *arrow.Schema) (func(arrow.Record, int64) (arrow.Record, error), error) {
-	columns := conform.Columns(c.fields)
-	var names []string
-	for _, f := range c.file.feeds {
-		if f.folder == nil {
-			names = append(names, f.output.name)
-			continue
-		}
-		var err error
-		if columns[f.output.field].Constant, err = f.repeatFolder(1); err != nil {
-			return nil, err
+// fromBatch converts rows of Parquet or Arrow. A fault in a row is a [*conform.Error].
+func (c *converter) fromBatch(batch arrow.Record) (_ arrow.Record, err error) {
+	arrays := make([]arrow.Array, len(c.read))
+	for i, f := range c.stored {
+		if arrays[f.output.slot], err = f.fit(batch.Column(i)); err != nil {
+			return nil, locate(c.explain(f.output, err), f.output.Name)
 		}
 	}
-	conformer, err := conform.New(given, columns, conform.Options{Names: names})
-	if err != nil {
-		return nil, err
-	}
-	return func(batch arrow.Record, first int64) (arrow.Record, error) {
-		for i, arr := range batch.Columns() {
-			if err := checkSizes(arr); err != nil {
-				return nil, conform.Locate(err, names[i], first)
+	absent := filler{converter: c, rows: int(batch.NumRows())}
+	for slot := range arrays {
+		if arrays[slot] == nil {
+			if arrays[slot], err = absent.fill(slot); err != nil {
+				return nil, err
 			}
 		}
-		return conformer.Batch(batch, first)
-	}, nil
+	}
+	return array.NewRecord(c.readSchema, arrays, batch.NumRows()), nil
+}
+
+// fit converts a column of Parquet or Arrow. The result is arr itself or needs no Release.
+func (f *feed) fit(arr arrow.Array) (arrow.Array, error) {
+	if err := checkSizes(arr); err != nil {
+		return nil, err
+	}
+	t, style, policy := f.output.Type, f.verdict.Style, cast.Exact
+	if style.Rounds && t.IsFloat() && f.stored.IsNumeric() {
+		policy = cast.Strict
+	}
+	isLocal := style.Zone != nil && t.Kind == types.Timestamp
+	if f.stored.IsText() && (isLocal || t.IsTimestamp() && style.CutNanoseconds || t.IsNumeric() && style.Guessed) {
+		return parseStrings(arr, t, style)
+	}
+	arr, err := conform.Values(arr, t, policy)
+	if err == nil && isLocal && (f.stored.Kind == types.TimestampNTZ || f.stored.Kind == types.Date) {
+		return fromLocalTimes(arr, style.Zone)
+	}
+	return arr, err
+}
+
+// parseStrings reads strings as the text of a file is read.
+func parseStrings(arr arrow.Array, t types.Type, style spelling.Style) (arrow.Array, error) {
+	arr, err := column.Normalize(arr)
+	if err != nil {
+		return nil, err
+	}
+	texts := column.StringsOf(arr)
+	return column.Build(t, arr.Len(), func(row int) (scalar.Value, error) {
+		if arr.IsNull(row) {
+			return scalar.Value{Null: true}, nil
+		}
+		value, _, err := spelling.Parse(texts.At(row), t, style)
+		if err != nil {
+			return value, &column.RowError{Row: row, Err: err}
+		}
+		return value, nil
+	})
+}
+
+// fromLocalTimes returns the instants at which the clocks of a zone show some times.
+func fromLocalTimes(arr arrow.Array, clocks *time.Location) (arrow.Array, error) {
+	instants := slices.Clone(column.Values[int64](arr))
+	for row, wall := range instants {
+		instants[row] = zone.ToUTC(wall, clocks)
+	}
+	arr = column.FromValues(arr.DataType(), instants, column.Validity(arr))
+	return arr, column.Validate(arr)
 }
 
 // checkSizes holds text and bytes to the limit on a field.

@@ -2,8 +2,10 @@
 //
 // [Open] looks at the start of each file, and [Dataset.Plan] chooses columns and
 // types from that. A later row may prove the plan wrong: the stream then fails
-// with [ErrRevise], and after [Dataset.Survey] a new plan holds for every row.
+// with [ErrRevise], and after [Dataset.Revise] a new plan holds for that row too.
 // No value is ever converted twice, so widening a type loses nothing.
+//
+// In a plan, a feed is a column of one file, and an output is a column of the rows, which the feeds of many files fill.
 package dataset
 
 import (
@@ -11,6 +13,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,9 +31,11 @@ var ErrRevise = errors.New("the input has changed since it was first read")
 // Dataset is a set of files, and what is known about their columns.
 type Dataset struct {
 	settings
-	files   []*file
-	pool    *column.Pool
-	onePlan bool // will be read, unless a row revises it
+	files    []*file
+	pool     *column.Pool
+	onePlan  bool // will be read, unless a row revises it
+	outgrown outgrown
+	now      time.Time // for expressions, so that every plan computes the same
 }
 
 // Use says how a dataset will be read.
@@ -45,7 +50,7 @@ func Open(ctx context.Context, inputs []source.Input, opts Options, use Use) (*D
 	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{settings: s, pool: new(column.Pool), onePlan: use.Once && len(inputs) == 1}
+	d := &Dataset{settings: s, pool: new(column.Pool), now: time.Now(), onePlan: use.Once && len(inputs) == 1}
 	for _, in := range inputs {
 		d.files = append(d.files, &file{Dataset: d, Input: in})
 	}
@@ -102,16 +107,28 @@ func (d *Dataset) Surveyed() bool {
 	return !slices.ContainsFunc(d.files, func(f *file) bool { return !f.surveyed })
 }
 
+// CanReadAgain is false for an Arrow stream that was left in its pipe.
+func (d *Dataset) CanReadAgain() bool {
+	return !slices.ContainsFunc(d.files, func(f *file) bool { return f.pipe != nil })
+}
+
 // OpenEnded names an input that is text from a pipe with nothing to show that it is complete.
 // Compression does not show it: gzip ends its output properly when the program before it fails.
 func (d *Dataset) OpenEnded() (name string, ok bool) {
 	for _, f := range d.files {
-		layout, isJSON := f.text.syntax.(jsonrows.Layout)
+		layout, isJSON := f.text.grammar.(jsonrows.Layout)
 		if f.Piped() && f.isText() && (!isJSON || !layout.IsArray()) {
 			return f.Name, true
 		}
 	}
 	return "", false
+}
+
+// Revise prepares for a new plan after [ErrRevise], and reports whether that plan can be any better.
+func (d *Dataset) Revise(ctx context.Context) (learned bool, err error) {
+	learned = !d.Surveyed() || len(d.outgrown.columns) > d.outgrown.planned
+	d.outgrown.planned = len(d.outgrown.columns)
+	return learned, d.Survey(ctx)
 }
 
 // Survey looks at every row.

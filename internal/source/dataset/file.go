@@ -37,6 +37,7 @@ type fileColumn struct {
 	stored  types.Type       // in Parquet or Arrow
 	profile spelling.Profile // in text or a folder
 	folder  *string          // its value
+	hasTwin bool             // some row of JSON has this key in another letter case too
 
 	unreadable error // why a column of Parquet or Arrow has no type; it matters only if the column is wanted
 }

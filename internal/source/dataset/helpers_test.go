@@ -81,9 +81,11 @@ func readOnce(t testing.TB, d *dataset.Dataset, target dataset.Target) (r result
 	if err != nil {
 		return r, err
 	}
+	defer plan.Close()
 	var columns []string
 	for _, field := range plan.Schema().Fields() {
-		columns = append(columns, field.Name+":"+column.TypeOf(field).String())
+		stored := strings.Replace(column.TypeOf(field).String(), "void", "string", 1) // as a table keeps it
+		columns = append(columns, field.Name+":"+stored)
 	}
 	r.columns = strings.Join(columns, " ")
 	rows := plan.Read(t.Context(), nil)
@@ -103,7 +105,7 @@ func tableOf(t testing.TB, columns string) dataset.Target {
 		if err != nil {
 			t.Fatal(err)
 		}
-		target.Fields = append(target.Fields, column.Field(name, typ))
+		target.Fields = append(target.Fields, types.Field{Name: name, Type: typ, Nullable: true})
 	}
 	return target
 }

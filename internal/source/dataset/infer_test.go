@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/skeplake/skep/internal/source/dataset"
 )
 
@@ -32,6 +34,13 @@ func TestInfersTheTypeThatKeepsEveryValue(t *testing.T) {
 		{"555 123 456|555 123 457", "string", ""},
 		{"10.100.200.123", "string", ""},
 		{"(1)|(2)", "string", ""},
+		{"555.123.456|555.987.654", "string", ""},
+		{"555.123.456|1.234.567", "bigint", "555123456|1234567"},
+		{"12E3|45E10|100", "string", ""},
+		{"1e-05|1e3", "double", "1.0E-5|1000.0"},
+		{"1,05|2,5", "double", "1.05|2.5"},
+		{"2026-03-01 09:30:00 America/New_York|2026-07-01T09:30-04:00[America/New_York]", "timestamp", "2026-03-01 14:30:00|2026-07-01 13:30:00"},
+		{"2026-03-01 09:30:00 Mars/Olympus", "string", ""},
 		{"(1.5)|2.5-|\u22123", "double", "-1.5|-2.5|-3.0"},
 		{"1,5|1.234,25|1\u00a0000", "double", "1.5|1234.25|1000.0"},
 		{"1,234.5|1,000,000|1'000", "double", "1234.5|1000000.0|1000.0"},
@@ -80,6 +89,10 @@ func TestAmbiguityIsSettledByEvidenceOrRefused(t *testing.T) {
 		{name: "short years", files: columnOf("1/31/55"), refusal: says("two digits", "--date-order")},
 		{name: "short years by flag", files: columnOf("1/31/24|2/1/69"), opts: dataset.Options{DateOrder: "mdy"}, want: "v:date\n2024-01-31\n1969-02-01"},
 		{name: "a comma", files: columnOf("12|1,234"), refusal: says("line 3, column v", "--decimal")},
+		{name: "lists", files: csv("a,b\nx,\"1,2\"\ny,\"3,4\"\n"), refusal: says("line 2, column b", "a number or a list", "--decimal comma")},
+		{name: "lists by flag", files: csv("a,b\nx,\"1,2\"\n"), opts: dataset.Options{Decimal: "point"}, want: "a:string b:string\nx|1,2"},
+		{name: "no list beside a sure comma", files: csv("a,b\n\"0,05\",\"1,2\"\n"), want: "a:double b:double\n0.05|1.2"},
+		{name: "no list in a column of numbers", files: csv("a,b\nx,\"1,2\"\n"), table: "a:string b:double", want: "a:string b:double\nx|1.2"},
 		{name: "a comma by flag", files: columnOf("1,234"), opts: dataset.Options{Decimal: "comma"}, want: "v:double\n1.234"},
 		{name: "a comma by a neighbour", files: csv("a,b\n\"1,234\",0.5\n"), want: "a:bigint b:double\n1234|0.5"},
 		{name: "a point among semicolons", files: csv("a;b\n1.234;x\n"), refusal: says("line 2, column a", "--decimal")},
@@ -159,4 +172,35 @@ func TestLateFaultsNameTheirLine(t *testing.T) {
 		_, err := read(t, csv(text), dataset.Options{}, tableOf(t, "v:bigint w:string"))
 		wantRefusal(t, err, fmt.Sprintf("in.csv: line %d, %s", 2*rows+2, part))
 	}
+}
+
+func TestJSONNumbersAreNoSpreadsheetForms(t *testing.T) {
+	run(t, []example{
+		{name: "groups", files: json(`{"a":"1,234"}`), table: "a:int", refusal: says(`"1,234" is not a valid int`)},
+		{name: "brackets", files: json(`{"a":"(5)"}`), table: "a:int", refusal: says(`"(5)" is not a valid int`)},
+		{name: "an exponent", files: json(`{"a":12E3}`), want: "a:double\n12000.0"},
+		{name: "not finite", files: json(`{"a":1.5} {"a":"NaN"} {"a":"-Infinity"}`), want: "a:double\n1.5\nNaN\n-Infinity"},
+		{name: "not finite alone", files: json(`{"a":"NaN"}`), want: "a:string\nNaN"},
+	})
+}
+
+func TestTimesTakeTheGivenZoneAndLoseNanosecondsOnRequest(t *testing.T) {
+	london, cut := dataset.Options{Timezone: "Europe/London"}, dataset.Options{CutNanoseconds: true}
+	wall := arrowOf(t, &arrow.TimestampType{Unit: arrow.Second}, `["2026-07-01 12:00:00", null]`)
+	run(t, []example{
+		{name: "text", files: columnOf("2026-07-01 12:00:00|2026-01-01 12:00|1 Jul 2026|2026-07-01T12:00:00Z|2026-07-01 12:00+02:00"), opts: london,
+			want: "v:timestamp\n2026-07-01 11:00:00\n2026-01-01 12:00:00\n2026-06-30 23:00:00\n2026-07-01 12:00:00\n2026-07-01 10:00:00"},
+		{name: "an offset", files: columnOf("2026-07-01 12:00:00"), opts: dataset.Options{Timezone: "+05:30"}, want: "v:timestamp\n2026-07-01 06:30:00"},
+		{name: "dates", files: columnOf("2026-07-01"), opts: london, want: "v:date\n2026-07-01"},
+		{name: "a column with no zone", files: columnOf("2026-07-01 12:00:00"), opts: london, table: "v:timestamp_ntz", want: "v:timestamp_ntz\n2026-07-01 12:00:00"},
+		{name: "Arrow", files: files{"a": wall}, opts: london, want: "v:timestamp\n2026-07-01 11:00:00\nNULL"},
+		{name: "Arrow text", files: files{"a": arrowOf(t, arrow.BinaryTypes.String, `["2026-07-01 12:00:00"]`)}, opts: london, table: "v:timestamp",
+			want: "v:timestamp\n2026-07-01 11:00:00"},
+		{name: "an abbreviation", files: columnOf("1"), opts: dataset.Options{Timezone: "EST"}, refusal: says("--timezone", "Europe/London")},
+		{name: "a named zone is not dropped", files: columnOf("2026-03-01 09:30 Asia/Tokyo"), table: "v:timestamp_ntz", refusal: says("time zone")},
+		{name: "nanoseconds", files: columnOf("2021-05-18T10:07:26.123456789+01:00"), opts: cut, want: "v:timestamp\n2021-05-18 09:07:26.123456"},
+		{name: "nanoseconds refused", files: columnOf("2021-05-18 10:07:26.123456789"), table: "v:timestamp", refusal: says("--cut-nanoseconds")},
+		{name: "a float by choice", files: columnOf("51.50735091"), opts: dataset.Options{Types: says("v=float")}, want: "v:float\n51.50735"},
+		{name: "a float of the table", files: columnOf("51.50735091"), table: "v:float", refusal: says("--type v=float rounds")},
+	})
 }

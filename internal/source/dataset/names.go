@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -35,85 +36,51 @@ func startsWord(runes []rune, i int) bool {
 	return isLower(i-1) || isLower(i+1) && (runes[i+1] != 's' || isLower(i+2))
 }
 
-// uniqueNames gives each header a distinct name in snake case. A repeat gets a
-// number, and a header with no letter or digit is named for its position.
-func uniqueNames(headers []string) []string {
-	names := make([]string, len(headers))
-	first := map[string]int{}
+// namesFor gives each header a name in snake case, or one for its position if it has no letter or digit.
+// A header whose key an earlier one has gets a number, which no other header's name has.
+func namesFor(headers []string, key func(header, name string) string) []string {
+	names, taken := make([]string, len(headers)), map[string]bool{}
 	for i, header := range headers {
-		if names[i] = SnakeCase(header); names[i] == "" {
-			names[i] = fmt.Sprintf("column_%d", i+1)
-		}
-		if _, taken := first[names[i]]; !taken {
-			first[names[i]] = i
-		}
+		names[i] = cmp.Or(SnakeCase(header), positionName(i))
+		taken[names[i]] = true
 	}
-	repeats := map[string]int{}
+	last := map[string]int{} // the last number of each key
 	for i, name := range names {
-		for owner, taken := first[name], true; taken && owner != i; owner, taken = first[names[i]] {
-			repeats[name]++
-			names[i] = fmt.Sprintf("%s_%d", name, repeats[name]+1)
+		k := key(headers[i], name)
+		if last[k] == 0 {
+			last[k] = 1
+			continue
 		}
-		first[names[i]] = i
+		for taken[names[i]] {
+			last[k]++
+			names[i] = fmt.Sprintf("%s_%d", name, last[k])
+		}
+		taken[names[i]] = true
 	}
 	return names
 }
 
-// likeness is how closely a header must resemble a column's name, from the closest.
-type likeness int
-
-const (
-	identical likeness = iota
-	sameButCase
-	sameInSnakeCase
-	sameButGaps
-	likenesses
-)
-
-// forms returns what must be equal for each likeness. snake is the name in snake case.
-func forms(name, snake string) [likenesses]string {
-	return [...]string{name, strings.ToLower(name), snake, strings.ReplaceAll(snake, "_", "")}
+// uniqueNames are distinct, and so fit for the columns of a new table.
+func uniqueNames(headers []string) []string {
+	return namesFor(headers, func(_, name string) string { return name })
 }
 
-// directory finds columns by any form of their names.
-type directory map[directoryKey]int
-
-type directoryKey struct {
-	likeness
-	form string
+// steadyNames do not depend on the order of the headers, unless they are the very same. Margin $ and Margin % share one.
+func steadyNames(headers []string) []string {
+	return namesFor(headers, func(header, name string) string { return header + "\x00" + name })
 }
 
-func (d directory) add(name string, index int) {
-	for l, form := range forms(name, SnakeCase(name)) {
-		if _, taken := d[directoryKey{likeness(l), form}]; !taken && form != "" {
-			d[directoryKey{likeness(l), form}] = index
+func positionName(index int) string { return fmt.Sprintf("column_%d", index+1) }
+
+// signsOf returns the symbols that tell Margin $ from Margin %, and -1 from +1. Those that only part words are left out.
+func signsOf(header string) string {
+	header = strings.TrimSpace(norm.NFKC.String(header))
+	var signs []rune
+	for i, r := range header {
+		isMinus := r == '-' && (i == 0 || i == len(header)-1 || strings.HasPrefix(header[i:], "-)"))
+		if isMinus || unicode.IsSymbol(r) && r != '`' || strings.ContainsRune("%‰#&*@", r) {
+			signs = append(signs, r)
 		}
 	}
-}
-
-func (d directory) find(name string) (index int, ok bool) {
-	for l, form := range forms(name, SnakeCase(name)) {
-		if index, ok = d[directoryKey{likeness(l), form}]; ok {
-			break
-		}
-	}
-	return index, ok
-}
-
-// match pairs headers, whose unique names are given, with columns, the closest
-// pairs first. No column is used twice, and -1 stands for none.
-func (d directory) match(headers, names []string) []int {
-	matches, used := make([]int, len(headers)), map[int]bool{}
-	headerForms := make([][likenesses]string, len(headers))
-	for i := range matches {
-		matches[i], headerForms[i] = -1, forms(headers[i], names[i])
-	}
-	for l := range likenesses {
-		for i := range matches {
-			if index, ok := d[directoryKey{l, headerForms[i][l]}]; ok && matches[i] < 0 && !used[index] {
-				matches[i], used[index] = index, true
-			}
-		}
-	}
-	return matches
+	return string(signs)
 }

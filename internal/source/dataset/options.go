@@ -6,10 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding"
 
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 	"github.com/skeplake/skep/internal/format/delimited"
 	"github.com/skeplake/skep/internal/format/spelling"
 	"github.com/skeplake/skep/internal/format/unpack"
@@ -35,6 +37,14 @@ type Options struct {
 	Types         []string // COLUMN=TYPE
 
 	CutNanoseconds bool
+	Timezone       string
+	// MaxErrors is how many bad rows may be set aside for [Plan.Rejected].
+	MaxErrors int64
+
+	Rename  []string // lists of OLD=NEW
+	Set     []string // NAME=EXPRESSION
+	Where   []string // conditions
+	Exclude []string // lists of columns
 }
 
 type format uint8
@@ -61,6 +71,8 @@ type settings struct {
 	types    []typeChoice
 
 	cutNanoseconds bool
+	maxErrors      int64
+	shape          shape
 }
 
 type typeChoice struct {
@@ -71,7 +83,8 @@ type typeChoice struct {
 func (o Options) settings() (settings, error) {
 	s := settings{csv: delimited.Options{NoQuotes: o.NoQuotes, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmpty: o.KeepEmptyRows}, nulls: o.Nulls}
 	s.cutNanoseconds = o.CutNanoseconds
-	var errs [7]error
+	s.style.CutNanoseconds, s.maxErrors = o.CutNanoseconds, o.MaxErrors
+	var errs [9]error
 	s.format, errs[0] = choose("--input-format", o.Format, formats)
 	s.encoding, errs[1] = unpack.Encoding(o.Encoding)
 	s.csv.Delimiter, errs[2] = o.delimiter()
@@ -79,6 +92,8 @@ func (o Options) settings() (settings, error) {
 	s.style.Mark, errs[4] = choose("--decimal", o.Decimal, map[string]byte{"point": '.', "comma": ',', ".": '.', ",": ','})
 	s.style.Order, errs[5] = choose("--date-order", o.DateOrder, map[string]spelling.Order{"dmy": spelling.DMY, "mdy": spelling.MDY, "ymd": spelling.YMD})
 	s.types, errs[6] = parseTypes(o.Types)
+	s.style.Zone, errs[7] = o.zone()
+	s.shape, errs[8] = o.shape()
 	if o.SkipRows != nil && *o.SkipRows < 0 {
 		return s, fmt.Errorf("--skip-rows cannot be %d", *o.SkipRows)
 	}
@@ -104,6 +119,21 @@ func (o Options) delimiter() (byte, error) {
 	default:
 		return text[0], nil
 	}
+}
+
+// zone takes no abbreviation, since BST, CST and IST each mean several zones.
+func (o Options) zone() (*time.Location, error) {
+	if o.Timezone == "" {
+		return nil, nil
+	}
+	if offset, err := time.Parse("-07:00", o.Timezone); err == nil {
+		_, seconds := offset.Zone()
+		return time.FixedZone(o.Timezone, seconds), nil
+	}
+	if named, ok := zone.Named(o.Timezone); ok && (strings.Contains(o.Timezone, "/") || o.Timezone == "UTC") {
+		return named, nil
+	}
+	return nil, fmt.Errorf("--timezone cannot be %q; it is a name such as Europe/London, an offset such as +05:30, or UTC", o.Timezone)
 }
 
 func parseTypes(choices []string) ([]typeChoice, error) {

@@ -1,10 +1,12 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -17,263 +19,311 @@ import (
 )
 
 // Target is the table that the rows are for. The zero value is a new one with no partitions.
+// The names in its lists match as headers do.
 type Target struct {
 	// Fields are the columns that the table has.
-	Fields []arrow.Field
+	Fields []types.Field
+	// Order names them in the order in which the table got them, if that is another.
+	Order []string
 	// Closed refuses other columns.
 	Closed bool
-	// Keys are the columns that each file must have. Their names match as headers do.
+	// Widen lets a column take a wider type if a value needs it.
+	Widen bool
+	// Required are the columns that each file must have, and Supplied those that the write can fill.
+	Required, Supplied []string
+	// Keys are the columns whose values tell partitions apart.
 	Keys []string
+	// Derived are the expressions that the table computes for each row.
+	Derived []string
+	// Only, if not nil, names the columns to read.
+	Only []string
 }
 
-// Plan says which column each column of each file feeds, and how it is read.
+// Plan says which column each column of each file feeds, how it is read, and what is then made of the rows.
 type Plan struct {
 	*Dataset
-	outputs []*output
-	names   directory
-	files   []*filePlan
+	target   Target
+	outputs  []*output       // the table's, and then new ones
+	names    directory       // of outputs
+	taken    map[string]bool // their names in lower case
+	excluded []*output       // for each name of --exclude, or nil while no file has it
+	renamed  []bool          // for each of --rename, whether some file has it
+	computed []*output       // for each of --set
+	files    []*filePlan
 
-	fields []types.Field // of the outputs that some file feeds
-	schema *arrow.Schema // of fields
+	read       []*output // those that are read from the files
+	readSchema *arrow.Schema
+	results    []*output // those of the stream
+	schema     *arrow.Schema
+	shaping    *shaping // nil if the rows stay as they are read
+	rejects    *rejects // nil unless bad rows are set aside
 }
 
-// output is a column of the stream.
+// output is a column as it is read from the files or computed, and as the table is to have it.
 type output struct {
-	name    string
-	t       types.Type
-	fixed   bool // by the table or by the user
+	types.Field
+	before  *types.Field // as the table has it; nil if it is new
+	chosen  bool         // its type, by --type
+	isKey   bool
+	widened bool // as far as the input needs, if it could be
 	settled bool // unless it is a string only for want of more values
-	field   int  // in the schema, or -1 if no file has the column
+
+	// input, for a column that --set computes, is the files' column of that name, if they have one.
+	input    *output
+	computed bool
+	hidden   bool // from the stream, so it is read only if it is used
+	used     bool // by an expression
+	slot     int  // in the batches that are read, if it is
 
 	summary spelling.Summary // of its text
-	stored  types.Type       // the widest in Parquet and Arrow files
+	stored  types.Type       // the widest in Parquet and Arrow files, or that of its expression
 	feeds   []*feed
 }
+
+// isInferred reports whether the column's type is to come from its values.
+func (o *output) isInferred() bool {
+	return !o.chosen && (o.before == nil || o.before.Guess == types.Waiting)
+}
+
+func (o *output) isRead() bool { return len(o.feeds) > 0 && (!o.hidden || o.used) }
 
 // feed is a column of a file on its way to an output.
 type feed struct {
 	*fileColumn
 	file    *filePlan
 	output  *output // nil for a column with neither a name nor a value
+	spelled int     // in how many ways, if JSON's rows differ in the letter case of its key
 	context spelling.Context
 	verdict spelling.Verdict
 }
 
 type filePlan struct {
 	*file
-	feeds []*feed
+	feeds  []*feed
+	feedOf []int // for each of the file's own columns
 
-	rows    atomic.Int64 // streamed so far
-	skipped skippedRows
+	rows, filtered atomic.Int64 // streamed so far, and left out by --where
+	skipped        skippedRows
 }
 
 // errUnsettled asks for a survey where a sample is too little even to guess from.
 var errUnsettled = errors.New("the sample does not settle a column")
 
 // Plan chooses the columns of the stream and their types. It surveys the files if the samples will not do.
+// Once a column has had to widen, it tries every row, since the table's files are then rewritten for the plan.
 func (d *Dataset) Plan(ctx context.Context, target Target) (*Plan, error) {
-	p, err := d.plan(target)
-	if !errors.Is(err, errUnsettled) {
-		return p, err
+	for {
+		p, err := d.plan(target)
+		if err == nil && d.outgrown.any() {
+			if err = p.rehearse(ctx); err == nil {
+				return d.plan(target)
+			}
+		}
+		if !errors.Is(err, errUnsettled) && !errors.Is(err, ErrRevise) {
+			return p, err
+		}
+		if learned, surveyErr := d.Revise(ctx); surveyErr != nil || !learned {
+			return nil, cmp.Or(surveyErr, err)
+		}
 	}
-	if err := d.Survey(ctx); err != nil {
-		return nil, err
+}
+
+// rehearse reads all rows, and reports only whether one revises the plan. The real read reports any other fault.
+func (p *Plan) rehearse(ctx context.Context) error {
+	defer p.Close()
+	rows := p.Read(ctx, nil)
+	defer rows.Release()
+	for rows.Next() { //nolint:revive // The rows are only tried.
 	}
-	return d.plan(target)
+	if errors.Is(rows.Err(), ErrRevise) {
+		return ErrRevise
+	}
+	return nil
 }
 
 func (d *Dataset) plan(target Target) (*Plan, error) {
-	p := &Plan{Dataset: d, names: directory{}}
-	for _, field := range target.Fields {
-		p.addOutput(&output{name: field.Name, t: column.TypeOf(field), fixed: true})
+	p := &Plan{Dataset: d, target: target, taken: map[string]bool{}, excluded: make([]*output, len(d.shape.excluded))}
+	p.renamed = make([]bool, len(d.shape.renames))
+	for i := range target.Fields {
+		p.addOutput(&output{Field: target.Fields[i], before: &target.Fields[i]})
 	}
-	for _, f := range d.files {
-		if err := p.addFile(f, target); err != nil {
-			return nil, err
-		}
+	if err := p.addFiles(); err != nil {
+		return nil, err
 	}
-	if err := errors.Join(p.applyTypes(), p.requireKeys(target.Keys)); err != nil {
+	if err := p.resolveNames(); err != nil {
 		// More rows of JSON may bring the key that is missing.
 		if slices.ContainsFunc(d.files, func(f *file) bool { return f.format == formatJSON && !f.surveyed }) {
 			return nil, errUnsettled
 		}
 		return nil, err
 	}
-	p.judge()
-	surveyed := d.Surveyed()
-	for _, out := range p.outputs {
-		if len(out.feeds) == 0 {
-			continue
-		}
-		if err := out.settle(surveyed); err != nil {
-			return nil, err
-		}
-		out.field = len(p.fields)
-		p.fields = append(p.fields, types.Field{Name: out.name, Type: out.t, Nullable: true})
+	if err := p.refuseNewColumns(); err != nil {
+		return nil, err
 	}
-	if len(p.fields) == 0 && !surveyed {
+	if err := p.settleTypes(); err != nil {
+		return nil, err
+	}
+	if err := p.compileShape(); err != nil {
+		return nil, err
+	}
+	if len(p.results) == 0 && !d.Surveyed() {
 		return nil, errUnsettled
 	}
-	p.schema = column.ArrowSchema(p.fields)
+	if d.maxErrors > 0 {
+		p.rejects = &rejects{limit: d.maxErrors}
+	}
 	return p, nil
 }
 
-func (p *Plan) addOutput(out *output) {
-	p.names.add(out.name, len(p.outputs))
-	out.field, p.outputs = -1, append(p.outputs, out)
+// Close frees what the plan holds of rejected rows.
+func (p *Plan) Close() {
+	if p.rejects != nil {
+		p.rejects.close()
+	}
 }
 
-func (p *Plan) addFile(f *file, target Target) error {
-	fp := &filePlan{file: f}
-	p.files = append(p.files, fp)
-	columns := f.allColumns()
-	headers := make([]string, len(columns))
-	byPosition := f.format == formatCSV && p.csv.NoHeader
-	for i, c := range columns {
-		if headers[i] = c.header; byPosition && c.folder == nil && i < len(target.Fields) {
-			headers[i] = target.Fields[i].Name
-		}
+func (p *Plan) addOutput(out *output) {
+	p.names.add(out.Name, out.SourceName)
+	p.taken[strings.ToLower(out.Name)] = true
+	p.outputs = append(p.outputs, out)
+}
+
+// isEmpty reports whether no file has even a header.
+func (p *Plan) isEmpty() bool {
+	return !slices.ContainsFunc(p.files, func(fp *filePlan) bool { return len(fp.feeds) > 0 })
+}
+
+// resolveNames finds the columns that the flags and the target name.
+func (p *Plan) resolveNames() error {
+	if p.isEmpty() {
+		return nil
 	}
-	names := uniqueNames(headers)
-	matches := p.names.match(headers, names)
-	if err := p.requireKnownColumn(f, matches, target); err != nil {
+	if err := errors.Join(p.checkShapeNames(), p.addComputed()); err != nil {
 		return err
 	}
-	for i, match := range matches {
-		c := columns[i]
-		feed := &feed{fileColumn: c, file: fp}
-		fp.feeds = append(fp.feeds, feed)
-		switch {
-		case match >= 0:
-			feed.output = p.outputs[match]
-		case c.header == "" && f.isText() && !byPosition && c.profile.Empty():
-			continue // as a delimiter at the end of each line leaves it
-		case target.Closed:
-			return p.unknownColumn(f, c, names[i])
-		case len(p.outputs) == cells.MaxColumns:
-			return &cells.Error{Place: f.place(c), Err: cells.ErrTooWide}
-		default:
-			feed.output = &output{name: p.freeName(names[i])}
-			p.addOutput(feed.output)
+	for _, name := range p.target.Keys {
+		if out, err := p.find(name); err == nil {
+			out.isKey = true
 		}
-		feed.output.feeds = append(feed.output.feeds, feed)
 	}
-	return nil
+	if p.target.Only != nil {
+		for _, out := range p.outputs {
+			out.hidden = !slices.Contains(p.target.Only, out.Name)
+		}
+	}
+	return errors.Join(p.applyTypes(), p.checkRequired())
 }
 
-// requireKnownColumn refuses a file that has none of the table's columns, such as a server's error
-// message saved in place of the data. matches holds an output for each of the file's columns.
-func (p *Plan) requireKnownColumn(f *file, matches []int, target Target) error {
-	known := func(output int) bool { return output >= 0 && output < len(target.Fields) }
-	named := slices.IndexFunc(f.columns, func(c *fileColumn) bool { return c.header != "" })
-	switch {
-	case len(target.Fields) == 0, slices.ContainsFunc(matches[:len(f.columns)], known):
+// refuseNewColumns holds the input to a closed table.
+func (p *Plan) refuseNewColumns() error {
+	if !p.target.Closed || len(p.outputs) == len(p.target.Fields) {
 		return nil
-	case f.format == formatJSON && !f.surveyed:
-		return errUnsettled // later rows may have other keys
-	case named < 0 && !f.hasRows.Load():
-		return nil // the file is empty
 	}
-	fault := &cells.Error{Place: cells.Place{File: f.Name}, Err: errors.New("the file has none of the table's columns")}
-	if named >= 0 {
-		first := f.columns[named].header
-		hint := suggest.Hint(SnakeCase(first), column.Names(arrow.NewSchema(target.Fields, nil)))
-		fault.Err = fmt.Errorf("%w; its first is %s%s", fault.Err, cells.Printable(first), hint)
+	out := p.outputs[len(p.target.Fields)]
+	hint := cmp.Or(suggest.Hint(out.Name, namesOf(p.outputs[:len(p.target.Fields)])), ";")
+	if out.computed {
+		return fmt.Errorf("--set: the table has no column %s%s --add-columns adds it", out.Name, hint)
 	}
-	return fault
+	if i, found, _ := p.names.find(SnakeCase(out.SourceName)); found && p.outputs[i] != out && p.outputs[i].SourceName != "" {
+		hint = fmt.Sprintf(", and %s is from %s; --rename chooses a column, and", p.outputs[i].Name, cells.Printable(p.outputs[i].SourceName))
+	}
+	err := fmt.Errorf("the table has no column %s%s --add-columns adds it, or --exclude leaves it out", out.Name, hint)
+	return &cells.Error{Place: out.feeds[0].place(), Err: err}
 }
 
-// freeName numbers a name whose column another header of the same file has taken.
-func (p *Plan) freeName(name string) string {
-	free := name
-	for n := 2; ; n++ {
-		if _, taken := p.names[directoryKey{sameButCase, free}]; !taken {
-			return free
-		}
-		free = fmt.Sprintf("%s_%d", name, n)
-	}
-}
+func (f *feed) place() cells.Place { return f.file.place(f.fileColumn) }
 
-func (p *Plan) unknownColumn(f *file, c *fileColumn, name string) error {
-	hint := suggest.Hint(name, p.outputNames())
-	if hint == "" {
-		hint = ";"
-	}
-	return &cells.Error{Place: f.place(c), Err: fmt.Errorf("the table has no column %s%s --add-columns adds it", name, hint)}
-}
-
-func (p *Plan) outputNames() []string {
-	names := make([]string, len(p.outputs))
-	for i, out := range p.outputs {
-		names[i] = out.name
+func namesOf(outputs []*output) []string {
+	names := make([]string, len(outputs))
+	for i, out := range outputs {
+		names[i] = out.Name
 	}
 	return names
 }
 
+// find returns the output that a user means by a name.
 func (p *Plan) find(name string) (*output, error) {
-	index, ok := p.names.find(name)
-	if !ok {
-		return nil, fmt.Errorf("the input has no column %s%s", cells.Printable(name), suggest.Hint(SnakeCase(name), p.outputNames()))
+	index, found, err := p.names.find(name)
+	if found {
+		return p.outputs[index], nil
 	}
-	return p.outputs[index], nil
+	hint := suggest.Hint(SnakeCase(name), namesOf(p.outputs))
+	return nil, cmp.Or(err, fmt.Errorf("the input has no column %s%s", cells.Printable(name), hint))
 }
 
 // Column returns the name that a column has in the table, given any header that matches it.
-func (p *Plan) Column(name string) (string, error) {
-	out, err := p.find(name)
+func (p *Plan) Column(header string) (string, error) {
+	out, err := p.find(header)
 	if err != nil {
 		return "", err
 	}
-	return out.name, nil
+	return out.Name, nil
 }
 
-// Schema returns the columns that the files have, under the table's names and in its types.
+// Schema is that of the stream: the columns that the input has, under the table's names and in its types.
+// One that has no value and no type yet is void.
 func (p *Plan) Schema() *arrow.Schema { return p.schema }
+
+// Changed returns the table's columns whose types must change before it takes the stream.
+func (p *Plan) Changed() []types.Field {
+	var fields []types.Field
+	for _, out := range p.results {
+		if old := out.before; old != nil && out.Type.Kind != types.Null && (!out.Type.Equal(old.Type) || out.Guess != old.Guess) {
+			fields = append(fields, out.Field)
+		}
+	}
+	return fields
+}
+
+func schemaOf(outputs []*output) *arrow.Schema {
+	fields := make([]types.Field, len(outputs))
+	for i, out := range outputs {
+		fields[i] = out.Field
+		fields[i].Nullable = true
+	}
+	return column.ArrowSchema(fields)
+}
 
 func (p *Plan) applyTypes() error {
 	for _, choice := range p.types {
-		out, err := p.find(choice.column)
+		out, err := p.findInput(choice.column)
 		if err != nil {
 			return fmt.Errorf("--type: %w", err)
 		}
-		if out.fixed && !out.t.Equal(choice.t) {
-			return fmt.Errorf("--type: the column %s is %s already", out.name, out.t)
+		if !out.isInferred() && !out.Type.Equal(choice.t) && (out.chosen || !p.target.Widen) {
+			return fmt.Errorf("--type: the column %s is %s already; --widen changes it", out.Name, out.Type)
 		}
-		out.t, out.fixed = choice.t, true
+		if out.isInferred() || !out.Type.Equal(choice.t) {
+			out.Type, out.Guess = choice.t, ""
+		}
+		out.chosen = true
 	}
 	return nil
 }
 
-func (p *Plan) requireKeys(keys []string) error {
+func (p *Plan) checkRequired() error {
+	for _, name := range p.target.Required {
+		out, err := p.find(name)
+		if err != nil {
+			return fmt.Errorf("partition key: %w", err)
+		}
+		if missing := p.filesWithout(out); len(missing) > 0 && !out.computed {
+			place := cells.Place{File: missing[0].Name, Line: missing[0].feeds[0].line}
+			return &cells.Error{Place: place, Err: fmt.Errorf("there is no column %s, which the table is partitioned by", out.Name)}
+		}
+	}
+	return nil
+}
+
+// filesWithout lists the files that have columns, but none for an output.
+func (p *Plan) filesWithout(out *output) (missing []*filePlan) {
+	feeds := out.feeds // in the order of the files
 	for _, fp := range p.files {
-		if len(fp.feeds) == 0 {
-			continue
-		}
-		for _, key := range keys {
-			out, err := p.find(key)
-			if err != nil {
-				return fmt.Errorf("partition key: %w", err)
-			}
-			if !slices.ContainsFunc(fp.feeds, func(f *feed) bool { return f.output == out }) {
-				place := cells.Place{File: fp.Name, Line: fp.feeds[0].line}
-				return &cells.Error{Place: place, Err: fmt.Errorf("there is no column %s, which the table is partitioned by", out.name)}
-			}
+		if len(feeds) > 0 && feeds[0].file == fp {
+			feeds = feeds[1:]
+		} else if len(fp.feeds) > 0 {
+			missing = append(missing, fp)
 		}
 	}
-	return nil
-}
-
-// Notes tells what the user might not expect: lines that were left out, and columns that became text.
-func (p *Plan) Notes() []string {
-	const most = 10
-	notes := p.inputNotes()
-	for _, out := range p.outputs {
-		if remark := out.remark(); remark != "" {
-			notes = append(notes, remark)
-		}
-	}
-	if len(notes) > most {
-		notes = append(notes[:most], fmt.Sprintf("and %d more such notes", len(notes)-most))
-	}
-	return notes
+	return missing
 }

@@ -2,8 +2,8 @@ package dataset
 
 import (
 	"context"
-	"errors"
 	"io"
+	"math"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -48,6 +48,8 @@ type stream struct {
 	waiting []*filePlan
 	inputs  *source.Queue // of the files that have no copy
 	read    atomic.Int64
+	// watch, if not nil, sees the size of each batch and where its rows are from.
+	watch func(rows int64, place func(row int) cells.Place)
 
 	// These belong to the open file.
 	next   func(context.Context) (column.Task, error)
@@ -79,8 +81,10 @@ func (s *stream) openFile(ctx context.Context, fp *filePlan) (err error) {
 		return err
 	}
 	s.data.Object = counted{s.data.Object, &s.read}
-	c := &converter{Plan: s.Plan, file: fp, sources: make([]int, s.schema.NumFields())}
-	c.findSources()
+	c, err := s.converterFor(fp)
+	if err != nil {
+		return err
+	}
 	if fp.isText() {
 		return s.openText(c)
 	}
@@ -116,54 +120,69 @@ func (s *stream) openText(c *converter) error {
 			return nil, err
 		}
 		column.Reserve(ctx, chunk.Footprint(width))
-		return func(_ context.Context, emit func(arrow.Record) error) error {
+		return s.task(c, func(d delivery) error {
 			defer c.file.skipped.add(chunk)
+			if d.aside != nil {
+				chunk.SetAside = func(text []byte, fault *cells.Error) error { return d.aside.add(text, fault) }
+			}
 			return c.file.parse(chunk, width, func(g *cells.Grid) error {
-				rec, err := c.fromGrid(g)
+				columns, err := c.gridColumns(g)
 				if err != nil {
 					return err
 				}
-				c.file.rows.Add(rec.NumRows())
-				return emit(rec)
+				return d.deliver(textRows{c, g, columns})
 			})
-		}, nil
+		}), nil
 	}
 	return nil
 }
 
 func (s *stream) openBinary(ctx context.Context, c *converter) error {
 	data := s.data
-	var wanted []wantedColumn
-	for _, f := range c.file.feeds {
-		if f.folder == nil {
-			wanted = append(wanted, wantedColumn{f.fileColumn, f.output.t})
-		}
+	wanted := make([]wantedColumn, len(c.stored))
+	for i, f := range c.stored {
+		wanted[i] = wantedColumn{f.fileColumn, f.output.Type}
 	}
 	rows, err := c.file.batches(ctx, data, wanted)
 	if err != nil {
 		return data.Fault(err)
 	}
 	s.finish = rows.Release
-	fit, err := c.forBatches(rows.Schema())
-	if err != nil {
-		return data.Fault(err)
-	}
+	var next int64 // row of the file
 	s.next = func(ctx context.Context) (column.Task, error) {
 		batch, err := column.PullForTask(ctx, rows)
 		if err != nil {
 			return nil, err
 		}
-		first := c.file.rows.Add(batch.NumRows()) - batch.NumRows()
-		return column.OneBatch(func() (arrow.Record, error) {
+		first := next
+		next += batch.NumRows()
+		return s.task(c, func(d delivery) error {
 			defer batch.Release()
-			rec, err := fit(batch, first)
-			if err != nil {
-				return nil, data.Locate(err)
-			}
-			return rec, nil
+			return d.deliver(storedRows{c, batch, first})
 		}), nil
 	}
 	return nil
+}
+
+// task makes the next task of the stream out of the work of delivering some rows.
+func (s *stream) task(c *converter, work func(delivery) error) column.Task {
+	aside := s.rejects.begin()
+	return func(_ context.Context, emit func(arrow.Record) error) error {
+		err := work(delivery{converter: c, aside: aside, emit: func(rec arrow.Record, place func(int) cells.Place) error {
+			if s.watch != nil {
+				s.watch(rec.NumRows(), place)
+			}
+			if rec.NumRows() == 0 {
+				rec.Release()
+				return nil
+			}
+			return emit(rec)
+		}})
+		if err != nil {
+			return err
+		}
+		return aside.end()
+	}
 }
 
 func (s *stream) close() {
@@ -195,45 +214,48 @@ func (c counted) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// Locate returns where a row of the stream, counted from 0, came from. It reads a text file again to find the line.
+// Locate returns where a row of the stream, counted from 0, came from. It reads the row's file again to find out.
 func (p *Plan) Locate(ctx context.Context, row int64) (cells.Place, bool) {
 	for _, fp := range p.files {
 		if rows := fp.rows.Load(); row >= rows {
 			row -= rows
 			continue
 		}
-		place := cells.Place{File: fp.Name, Row: row + 1}
-		if fp.isText() {
-			place.Line, _ = fp.lineOf(ctx, row) // the row's number will do otherwise
+		if !fp.isText() && p.shaping == nil {
+			return cells.Place{File: fp.Name, Row: row + 1}, true
 		}
-		return place, true
+		return p.search(ctx, fp, row), true
 	}
 	return cells.Place{}, false
 }
 
-func (f *file) lineOf(ctx context.Context, row int64) (line int64, err error) {
-	data, err := f.open(ctx)
-	if err != nil {
-		return 0, err
+// search finds a row among those that a file gives. If it cannot, the place is the file.
+func (p *Plan) search(ctx context.Context, fp *filePlan, row int64) cells.Place {
+	found := cells.Place{File: fp.Name}
+	if fp.pipe != nil {
+		return found
 	}
-	defer data.Close()
-	chunks, done, err := f.chunks(data)
-	if err != nil {
-		return 0, err
+	again := *p
+	if p.rejects != nil {
+		again.rejects = &rejects{limit: math.MaxInt64}
+		defer again.Close()
 	}
-	defer done()
-	for line == 0 && err == nil {
-		var chunk *cells.Chunk
-		if chunk, err = chunks.Next(); err != nil {
+	s := &stream{Plan: &again, waiting: []*filePlan{{file: fp.file, feeds: fp.feeds, feedOf: fp.feedOf}}}
+	defer s.close()
+	s.watch = func(rows int64, place func(int) cells.Place) {
+		if row >= 0 && row < rows {
+			found = place(int(row))
+		}
+		row -= rows
+	}
+	discard := func(rec arrow.Record) error {
+		rec.Release()
+		return nil
+	}
+	for row >= 0 && ctx.Err() == nil {
+		if task, err := s.nextTask(ctx); err != nil || task(ctx, discard) != nil {
 			break
 		}
-		err = errors.Join(context.Cause(ctx), f.parse(chunk, len(f.columns), func(g *cells.Grid) error {
-			if row >= 0 && row < int64(g.Rows) {
-				line = chunk.LineAt(int(g.Starts[row]))
-			}
-			row -= int64(g.Rows)
-			return nil
-		}))
 	}
-	return line, err
+	return found
 }

@@ -19,15 +19,15 @@ import (
 	"github.com/skeplake/skep/internal/source"
 )
 
-// syntax is how CSV or JSON is cut into chunks and split into fields.
-type syntax interface {
+// grammar is how CSV or JSON is cut into chunks and split into fields.
+type grammar interface {
 	Cut(data []byte, first bool) int
 	Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) error) error
 }
 
 // textLayout is what the top of a text file says about the rest.
 type textLayout struct {
-	syntax
+	grammar
 	offset, lines int64       // above the first row
 	titles        cells.Tally // with the line of the header
 	delimiter     byte
@@ -71,7 +71,7 @@ func (f *file) sampleText(content io.Reader, size int) error {
 
 func (f *file) detect(head []byte, whole bool) error {
 	if named := f.namedFormat(); f.format == formatJSON || f.format == 0 && (named == formatJSON || named == 0 && jsonrows.Is(head)) {
-		f.format, f.text.syntax, f.byHeader = formatJSON, jsonrows.Detect(head), map[string]int{}
+		f.format, f.text.grammar, f.byHeader = formatJSON, jsonrows.Detect(head), map[string]int{}
 		return nil
 	}
 	f.format = formatCSV
@@ -80,7 +80,7 @@ func (f *file) detect(head []byte, whole bool) error {
 		return err
 	}
 	f.text = textLayout{
-		syntax: layout, offset: int64(layout.Offset), lines: cells.CountLines(head[:layout.Offset]),
+		grammar: layout, offset: int64(layout.Offset), lines: cells.CountLines(head[:layout.Offset]),
 		titles: cells.Tally{Count: int64(layout.Titles), FirstLine: layout.Header}, delimiter: layout.Delimiter(),
 	}
 	for _, header := range layout.Names {
@@ -116,6 +116,9 @@ func (f *file) chunks(data *source.File) (_ *cells.Splitter, done func(), err er
 // parse passes on the grids of a chunk, which it releases. The rows will have width columns.
 func (f *file) parse(chunk *cells.Chunk, width int, use func(*cells.Grid) error) error {
 	defer chunk.Release()
+	if f.maxErrors > 0 && chunk.SetAside == nil { // the stream will come to them
+		chunk.SetAside = func([]byte, *cells.Error) error { return nil }
+	}
 	if f.encoding != nil {
 		// A decoder puts this for bytes that the encoding does not have.
 		if at := bytes.Index(chunk.Data, []byte("\ufffd")); at >= 0 {
@@ -145,7 +148,7 @@ func (f *file) clearNulls(g *cells.Grid) {
 // profile returns what a chunk shows of its columns, in the order of its grids.
 func (f *file) profile(chunk *cells.Chunk) (found []*fileColumn, err error) {
 	width := 0
-	if layout, ok := f.text.syntax.(*delimited.Layout); ok {
+	if layout, ok := f.text.grammar.(*delimited.Layout); ok {
 		width = len(layout.Names)
 	}
 	err = f.parse(chunk, width, func(g *cells.Grid) error {
@@ -157,6 +160,7 @@ func (f *file) profile(chunk *cells.Chunk) (found []*fileColumn, err error) {
 				found = append(found, &fileColumn{header: header, line: g.Place(max(g.FirstValue(col), 0), col).Line})
 			}
 			found[col].profile.Observe(g, col)
+			found[col].hasTwin = found[col].hasTwin || g.HasTwin(col)
 		}
 		return nil
 	})
@@ -177,6 +181,7 @@ func (f *file) absorb(found []*fileColumn) error {
 			}
 		}
 		f.columns[col].profile.Merge(&c.profile)
+		f.columns[col].hasTwin = f.columns[col].hasTwin || c.hasTwin
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package dataset
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/conform"
@@ -10,6 +12,26 @@ import (
 	"github.com/skeplake/skep/internal/format/spelling"
 )
 
+// settleTypes chooses the columns to read, and their types.
+func (p *Plan) settleTypes() error {
+	for _, out := range slices.Concat(p.outputs, p.excluded) {
+		if out == nil {
+			continue
+		}
+		if out = cmp.Or(out.input, out); out.isRead() {
+			out.slot, p.read = len(p.read), append(p.read, out)
+		}
+	}
+	p.judge()
+	for _, out := range p.read {
+		if err := p.settle(out); err != nil {
+			return err
+		}
+	}
+	p.readSchema = schemaOf(p.read)
+	return nil
+}
+
 // judge settles the style of each column of text: by its own values, else by
 // the other columns of its file, else by the other files.
 func (p *Plan) judge() {
@@ -17,7 +39,7 @@ func (p *Plan) judge() {
 	nearby := make([]spelling.Evidence, len(p.files))
 	for i, fp := range p.files {
 		for _, f := range fp.feeds {
-			if f.output != nil && !f.output.t.IsText() {
+			if f.output != nil && (f.output.isInferred() || !f.output.Type.IsText()) {
 				nearby[i].Add(&f.profile)
 				everywhere.Add(&f.profile)
 			}
@@ -25,45 +47,86 @@ func (p *Plan) judge() {
 	}
 	for i, fp := range p.files {
 		for _, f := range fp.feeds {
-			f.context = spelling.Context{Given: p.style, Evidence: nearby[i].Or(everywhere), Delimiter: fp.text.delimiter}
-			if fp.format != formatCSV || f.folder != nil {
-				f.context.Given.Mark = '.'
-			}
+			f.context = spelling.Context{Given: p.styleOf(f), Evidence: nearby[i].Or(everywhere), Delimiter: fp.text.delimiter}
+			f.context.Inferring = f.output != nil && f.output.isInferred()
 			f.verdict = f.profile.Judge(f.context)
 		}
 	}
 }
 
+// styleOf returns what is known of how to read a feed before looking at its values.
+func (p *Plan) styleOf(f *feed) spelling.Style {
+	style := p.style
+	if f.file.format != formatCSV || f.folder != nil {
+		style.Mark = '.'
+	}
+	style.Canonical = f.file.format != formatCSV && f.folder == nil
+	if o := f.output; o != nil {
+		style.Guessed = !o.chosen && o.before != nil && o.before.Guess == types.Guessed
+		style.IsKey, style.Rounds = o.isKey, o.chosen
+	}
+	return style
+}
+
 // settle chooses the type of an output, and checks that each file can feed it.
-func (o *output) settle(surveyed bool) error {
+func (p *Plan) settle(o *output) error {
 	for _, f := range o.feeds {
+		if f.unreadable != nil {
+			return &cells.Error{Place: f.place(), Err: fmt.Errorf("%w; --exclude leaves the column out", f.unreadable)}
+		}
 		o.summary, o.stored = o.summary.Merge(f.verdict.Summary), wider(o.stored, f.stored)
+		o.isKey = o.isKey || f.folder != nil
 	}
-	if !o.fixed {
-		o.t, o.settled = o.typeFor(o.summary)
+	if o.stored.Kind == types.TimestampNTZ && p.style.Zone != nil && o.isInferred() {
+		o.stored = types.Of(types.Timestamp)
+	}
+	switch {
+	case o.isInferred():
+		o.Type, o.settled = o.typeFor(o.summary)
+		o.Guess = o.guess()
+	case p.mayWiden(o) && (p.outgrown.has(o.Name) || conform.CheckTypes(o.stored, o.Type, cast.Exact) != nil):
+		o.widen()
+	}
+	if o.computed {
+		return conform.CheckTypes(o.stored, o.Type, cast.Exact)
 	}
 	for _, f := range o.feeds {
-		if err := f.verdict.Doubt(o.t); err != nil && surveyed {
+		if err := f.verdict.Doubt(o.Type); err != nil && p.Surveyed() {
 			return err
 		} else if err != nil {
 			return errUnsettled
 		}
-		if err := conform.CheckTypes(f.stored, o.t, cast.Exact); err != nil {
-			return &cells.Error{Place: f.file.place(f.fileColumn), Err: err}
+		if err := conform.CheckTypes(f.stored, o.Type, cast.Exact); err != nil {
+			return &cells.Error{Place: f.place(), Err: err}
 		}
 	}
 	return nil
 }
 
+// typeFor returns the type for an output's stored values and for text with a summary. It is void if there are none.
 func (o *output) typeFor(summary spelling.Summary) (t types.Type, settled bool) {
 	t, settled = summary.Type()
-	if exact, ok := summary.Decimal(); ok && o.stored.Kind == types.Decimal {
+	if exact, ok := summary.Decimal(); ok && (o.stored.Kind == types.Decimal || o.before != nil && o.before.Type.Kind == types.Decimal) {
 		t = exact
 	}
-	if t = wider(t, o.stored); t.Kind == types.Null {
+	if o.isKey && (t.IsFloat() || t.Scale > 0) { // as numbers, 1.1 and 1.10 would be one key
+		t = types.Of(types.String)
+	}
+	if t = wider(t, o.stored); t.Kind == types.Null && summary.HasBlanks() {
 		t = types.Of(types.String)
 	}
 	return t, settled
+}
+
+// guess says how far an inferred type can be relied on.
+func (o *output) guess() string {
+	switch {
+	case o.Type.Kind == types.Null:
+		return types.Waiting
+	case o.stored.Kind == types.Null && !o.Type.IsText():
+		return types.Guessed
+	}
+	return ""
 }
 
 // wider returns a type for the values of both a and b.
@@ -100,24 +163,12 @@ func (f *feed) holds(g *cells.Grid, col int) bool {
 		return profile.Empty()
 	}
 	verdict := profile.Judge(f.context)
-	if !o.fixed {
-		if t, _ := o.typeFor(o.summary.Merge(verdict.Summary)); !t.Equal(o.t) {
+	if o.isInferred() {
+		if t, _ := o.typeFor(o.summary.Merge(verdict.Summary)); !t.Equal(o.Type) {
 			return false
 		}
 	}
-	sameStyle := (verdict.Style.Mark == f.verdict.Style.Mark || !o.t.IsNumeric()) &&
-		(verdict.Style.Order == f.verdict.Style.Order || !o.t.IsTime())
-	return sameStyle && verdict.Doubt(o.t) == nil
-}
-
-// remark says why a new column is a string, if one would not expect it.
-func (o *output) remark() string {
-	if o.fixed || !o.t.IsText() {
-		return ""
-	}
-	var all spelling.Profile
-	for _, f := range o.feeds {
-		all.Merge(&f.profile)
-	}
-	return all.Remark(o.name)
+	sameStyle := (verdict.Style.Mark == f.verdict.Style.Mark || !o.Type.IsNumeric()) &&
+		(verdict.Style.Order == f.verdict.Style.Order || !o.Type.IsTime())
+	return sameStyle && verdict.Doubt(o.Type) == nil
 }

@@ -5,13 +5,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // for machines that have no zone files
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/data/zone"
 )
 
 // Keys of the footer with which Spark and Hive say how they stored dates and times.
@@ -109,11 +109,8 @@ func javaZone(name string) *time.Location {
 		_, offset := parsed.Zone()
 		return time.FixedZone(name, offset)
 	}
-	if name == "" || name == "Local" { // Go has its own meanings for these
-		return nil
-	}
-	zone, _ := time.LoadLocation(name) // nil after an error
-	return zone
+	found, _ := zone.Named(name)
+	return found
 }
 
 // inUTC reports whether the writer's clocks have shown UTC at all times.

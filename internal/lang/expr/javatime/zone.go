@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // for machines that have no zone files
+
+	"github.com/skeplake/skep/internal/data/zone"
 )
 
 // shortIDs are the three-letter zones that Java has besides those of the IANA database.
@@ -29,30 +30,10 @@ func Zone(name string) (*time.Location, error) {
 	if offset, rest, ok := cutOffset(name); ok && rest == "" {
 		return time.FixedZone(name, offset), nil
 	}
-	// The machine's own zone would make results differ between machines.
-	if name != "" && name != "Local" && name[0] >= 'A' && name[0] <= 'Z' {
-		if zone, err := time.LoadLocation(cmp.Or(shortIDs[name], name)); err == nil {
-			return zone, nil
-		}
+	if found, ok := zone.Named(cmp.Or(shortIDs[name], name)); ok {
+		return found, nil
 	}
 	return nil, fmt.Errorf("there is no time zone %.60q; use a name such as America/New_York, or GMT+8", name)
-}
-
-// ToUTC returns the instant at which clocks in zone show wall, both in seconds since 1970.
-// As in Java, a time that occurs twice is the later, and one that is skipped keeps the old offset.
-func ToUTC(wall int64, zone *time.Location) int64 {
-	const day = 86_400
-	after := Offset(wall+day, zone)
-	if Offset(wall-after, zone) == after {
-		return wall - after
-	}
-	return wall - Offset(wall-day, zone)
-}
-
-// Offset returns how many seconds zone is east of UTC at an instant.
-func Offset(seconds int64, zone *time.Location) int64 {
-	_, offset := time.Unix(seconds, 0).In(zone).Zone()
-	return int64(offset)
 }
 
 func cutZone(text string) (offset int, rest string, ok bool) {

@@ -1,0 +1,51 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/source/dataset"
+)
+
+// checkRejectsFile refuses to write the rejected rows over an input.
+func (l *loader) checkRejectsFile() error {
+	target, err := os.Stat(l.Rejects)
+	if err != nil || !target.Mode().IsRegular() {
+		return nil //nolint:nilerr // Writing the file reports what is wrong with it.
+	}
+	for _, in := range l.inputs() {
+		if info, err := os.Stat(in.Name); err == nil && os.SameFile(info, target) {
+			return fmt.Errorf("--rejects: %s is one of the files to load; keep it somewhere else", cells.Printable(l.Rejects))
+		}
+	}
+	return nil
+}
+
+// saveRejects replaces the file of rejected rows once they are all known, or too many, and returns the outcome
+// of reading. It runs before the commit, so that no crash can leave the table without them and the file too.
+func (l *loader) saveRejects(outcome error) error {
+	if _, tooMany := errors.AsType[*dataset.TooManyRejectsError](outcome); l.Rejects == "" || outcome != nil && !tooMany {
+		return outcome
+	}
+	_, lines := l.plan.Rejected()
+	if err := writeDurably(l.Rejects, lines); err != nil {
+		return errors.Join(outcome, fmt.Errorf("--rejects: %w", err))
+	}
+	return outcome
+}
+
+// writeDurably also takes a device or a pipe, such as /dev/stderr.
+func writeDurably(path string, content io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if info, statErr := file.Stat(); err == nil && statErr == nil && info.Mode().IsRegular() {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,96 @@
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/format/spelling"
+)
+
+// Notes tells what the user might not expect: rows that were left out, columns that the input lacks,
+// and columns that became text.
+func (p *Plan) Notes() []string {
+	var remarks []string
+	for _, out := range p.results {
+		if remark := out.remark(); remark != "" {
+			remarks = append(remarks, remark)
+		}
+	}
+	return slices.Concat(firstFew(p.inputNotes()), p.filterNote(), firstFew(p.gapNotes()), firstFew(remarks))
+}
+
+func firstFew(notes []string) []string {
+	const most = 10
+	if len(notes) > most {
+		return append(notes[:most], fmt.Sprintf("and %d more such notes", len(notes)-most))
+	}
+	return notes
+}
+
+func (p *Plan) filterNote() []string {
+	var filtered int64
+	for _, fp := range p.files {
+		filtered += fp.filtered.Load()
+	}
+	if filtered == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("rows left out by --where: %d", filtered)}
+}
+
+// gapNotes name the columns that are NULL because the input, or one of its files, does not have them.
+func (p *Plan) gapNotes() (notes []string) {
+	if p.isEmpty() {
+		return nil
+	}
+	expected := map[*output]bool{}
+	for _, name := range slices.Concat(p.target.Supplied, p.shape.excluded) {
+		if out, err := p.find(name); err == nil {
+			expected[out] = true
+		}
+	}
+	var absent []string
+	for _, out := range p.outputs {
+		switch {
+		case out.computed || expected[out]:
+		case len(out.feeds) == 0:
+			absent = append(absent, out.Name)
+		case len(out.feeds) < len(p.files):
+			if note := gapNote(out.Name, p.filesWithout(out)); note != "" {
+				notes = append(notes, note)
+			}
+		}
+	}
+	const mostNames = 20
+	if len(absent) > mostNames {
+		absent = append(absent[:mostNames], fmt.Sprintf("and %d more", len(absent)-mostNames))
+	}
+	if len(absent) > 0 {
+		notes = slices.Insert(notes, 0, "columns that the input lacks are NULL: "+strings.Join(absent, ", "))
+	}
+	return notes
+}
+
+func gapNote(name string, files []*filePlan) string {
+	switch len(files) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("%s lacks the column %s, which is NULL in its rows", cells.Printable(files[0].Name), name)
+	}
+	return fmt.Sprintf("%s and %d more lack the column %s, which is NULL in their rows", cells.Printable(files[0].Name), len(files)-1, name)
+}
+
+// remark says why a new column is a string, if one would not expect it.
+func (o *output) remark() string {
+	if !o.isInferred() || !o.Type.IsText() {
+		return ""
+	}
+	var all spelling.Profile
+	for _, f := range o.feeds {
+		all.Merge(&f.profile)
+	}
+	return all.Remark(o.Name)
+}

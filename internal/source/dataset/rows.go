@@ -1,0 +1,123 @@
+package dataset
+
+import (
+	"errors"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/skeplake/skep/internal/data/conform"
+	"github.com/skeplake/skep/internal/format/cells"
+)
+
+// rawRows are consecutive rows of a file, as its reader gave them.
+type rawRows interface {
+	count() int
+	// convert makes a batch of the rows from from up to to. A fault in a row is a
+	// [*cells.Error], or a [*conform.Error] that counts from from.
+	convert(from, to int) (arrow.Record, error)
+	place(row int) cells.Place
+	// show returns a row for the file of rejects.
+	show(row int) any
+}
+
+type textRows struct {
+	*converter
+	grid    *cells.Grid
+	columns []int
+}
+
+func (r textRows) count() int { return r.grid.Rows }
+
+func (r textRows) convert(from, to int) (arrow.Record, error) {
+	if to-from == r.grid.Rows {
+		return r.fromGrid(r.grid, r.columns)
+	}
+	return r.fromGrid(r.grid.Slice(from, to), r.columns)
+}
+
+func (r textRows) place(row int) cells.Place {
+	return cells.Place{File: r.file.Name, Line: r.grid.Chunk.LineAt(int(r.grid.Starts[row]))}
+}
+
+func (r textRows) show(row int) any { return r.grid.RowText(row) }
+
+type storedRows struct {
+	*converter
+	batch arrow.Record
+	first int64 // how many rows of the file come before
+}
+
+func (r storedRows) count() int { return int(r.batch.NumRows()) }
+
+func (r storedRows) convert(from, to int) (arrow.Record, error) {
+	if to-from == r.count() {
+		return r.fromBatch(r.batch)
+	}
+	part := r.batch.NewSlice(int64(from), int64(to))
+	defer part.Release()
+	return r.fromBatch(part)
+}
+
+func (r storedRows) place(row int) cells.Place {
+	return cells.Place{File: r.file.Name, Row: r.first + int64(row) + 1}
+}
+
+func (r storedRows) show(row int) any {
+	values := make(map[string]any, len(r.stored))
+	for i, f := range r.stored {
+		values[f.header] = r.batch.Column(i).GetOneForMarshal(row)
+	}
+	return values
+}
+
+// delivery takes one task's rows from a file to the stream.
+type delivery struct {
+	*converter
+	emit  func(rec arrow.Record, place func(row int) cells.Place) error
+	aside *rejectedRows // nil unless bad rows are set aside
+}
+
+// deliver converts and shapes rows. If bad ones are to be set aside, it finds
+// each by halving the rows that it tries, and tries more again after a success.
+func (d delivery) deliver(rows rawRows) error {
+	for from, size := 0, rows.count(); from < rows.count(); {
+		to := min(from+size, rows.count())
+		rec, place, err := d.attempt(rows, from, to)
+		fault, inRow := errors.AsType[*cells.Error](err)
+		switch {
+		case err == nil:
+			d.file.rows.Add(rec.NumRows())
+			d.file.filtered.Add(int64(to-from) - rec.NumRows())
+			from, size, err = to, 2*size, d.emit(rec, place)
+		case !inRow || d.aside == nil:
+		case to-from > 1:
+			size, err = (to-from)/2, nil
+		default:
+			from, err = to, d.aside.add(rows.show(from), fault)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt returns the batch that some rows make, and where each of its rows is from. A fault in a row is a [*cells.Error].
+func (d delivery) attempt(rows rawRows, from, to int) (rec arrow.Record, place func(row int) cells.Place, err error) {
+	var kept []int32
+	if rec, err = rows.convert(from, to); err == nil && d.shaping != nil {
+		defer rec.Release()
+		rec, kept, err = d.apply(rec, d.file.Name)
+	}
+	if fault, ok := errors.AsType[*conform.Error](err); ok {
+		located := &cells.Error{Place: rows.place(from + int(fault.Row)), Err: fault.Err}
+		located.Column = fault.Column
+		return nil, nil, located
+	}
+	return rec, func(row int) cells.Place {
+		if kept != nil {
+			row = int(kept[row])
+		}
+		return rows.place(from + row)
+	}, err
+}

@@ -1,0 +1,241 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/skeplake/skep/internal/data/cast"
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/conform"
+	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/lang/expr"
+	"github.com/skeplake/skep/internal/lang/syntax"
+)
+
+// fileNameFunction gives the name of a row's file.
+const fileNameFunction = "input_file_name"
+
+// shaping makes the stream's batches of those that are read. It works on the columns
+// that are read, followed by one for each step, and then picks the results among them.
+type shaping struct {
+	steps   []step
+	where   expr.Expr
+	results []int       // for each of the plan's
+	derived []expr.Expr // over the results; they are computed only to find the rows that would fail
+}
+
+// step computes one more column.
+type step struct {
+	name  string
+	value expr.Expr // nil for the file's name
+}
+
+// scope binds the user's expressions to the columns that there are so far.
+type scope struct {
+	*Plan
+	*shaping
+	binder  expr.Binder
+	columns map[*output]int
+	types   []types.Type
+}
+
+// compileShape settles the columns of the stream, and how they are made.
+func (p *Plan) compileShape() error {
+	s := &scope{Plan: p, shaping: new(shaping), columns: map[*output]int{}}
+	s.binder = expr.Binder{Options: expr.Options{Now: p.now}, Resolve: s.resolve}
+	for _, out := range p.read {
+		s.columns[out], s.types = out.slot, append(s.types, out.Type)
+	}
+	if err := s.bind(); err != nil {
+		return err
+	}
+	for _, out := range p.outputs {
+		if index, ok := s.columns[out]; ok && !out.hidden {
+			p.results, s.shaping.results = append(p.results, out), append(s.shaping.results, index)
+		}
+	}
+	p.schema = schemaOf(p.results)
+	if p.maxErrors > 0 {
+		for _, text := range p.target.Derived {
+			if derived, err := expr.Compile(text, p.schema); err == nil { // else the table reports it
+				s.derived = append(s.derived, derived)
+			}
+		}
+	}
+	if p.maxErrors > 0 || len(s.steps) > 0 || s.where != nil || len(p.read) > len(p.results) {
+		p.shaping = s.shaping
+	}
+	return nil
+}
+
+func (s *scope) bind() error {
+	if s.isEmpty() {
+		return nil
+	}
+	for i, a := range s.shape.assignments {
+		value, err := s.binder.Bind(a.value)
+		if err != nil {
+			return fmt.Errorf("--set %s: %w", s.computed[i].Name, err)
+		}
+		s.columns[s.computed[i]] = s.add(step{s.computed[i].Name, value}, value.Type())
+		s.computed[i].stored = value.Type()
+	}
+	if condition := s.shape.where; condition != nil {
+		bound, err := s.binder.Bind(condition)
+		if err == nil {
+			s.where, err = s.binder.Condition(bound, condition.Position())
+		}
+		if err != nil {
+			return fmt.Errorf("--where: %w", err)
+		}
+	}
+	for _, out := range s.computed {
+		if err := s.settle(out); err != nil {
+			return fmt.Errorf("--set %s: %w", out.Name, err)
+		}
+	}
+	return nil
+}
+
+// add appends a step, and returns the index of its column.
+func (s *scope) add(next step, t types.Type) int {
+	s.steps, s.types = append(s.steps, next), append(s.types, t)
+	return len(s.types) - 1
+}
+
+func (s *scope) resolve(e syntax.Expr) (expr.Expr, error) {
+	switch e := e.(type) {
+	case *syntax.Call:
+		if e.Name == fileNameFunction && len(e.Args) == 0 {
+			text := types.Of(types.String)
+			return expr.Column(s.add(step{name: e.Name}, text), text), nil
+		}
+	case *syntax.ColumnRef:
+		return s.column(e.Name, e.Pos)
+	}
+	return nil, nil
+}
+
+// column returns the values that a column has at this step. They are NULL if only the table has it.
+func (s *scope) column(name string, pos syntax.Pos) (expr.Expr, error) {
+	out, err := s.findAny(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range []*output{out, out.input} {
+		if index, ok := s.columns[version]; ok {
+			return expr.Column(index, s.types[index]), nil
+		}
+	}
+	if out.before == nil {
+		return nil, syntax.Errorf(pos, "the input has no column %s", out.Name)
+	}
+	null, _ := expr.Value(nil) // nil is always a value
+	return s.binder.Cast(null, out.before.Type, pos)
+}
+
+// apply shapes a batch that was read from a file, which it borrows. It also returns the rows that
+// it has kept, or nil for all. A fault in a row is a [*conform.Error].
+func (p *Plan) apply(batch arrow.Record, file string) (_ arrow.Record, kept []int32, err error) {
+	if batch, err = p.shaping.compute(batch, file); err != nil {
+		return nil, nil, err
+	}
+	defer batch.Release()
+	if kept, err = p.shaping.filter(batch); err != nil {
+		return nil, nil, locate(err, "")
+	}
+	rec, err := p.finish(batch, kept)
+	if fault, ok := errors.AsType[*conform.Error](err); ok && kept != nil {
+		fault.Row = int64(kept[fault.Row])
+	}
+	return rec, kept, err
+}
+
+// compute returns a batch with a column more for each step.
+func (s *shaping) compute(batch arrow.Record, file string) (arrow.Record, error) {
+	batch.Retain()
+	for _, step := range s.steps {
+		values, err := step.eval(batch, file)
+		if err != nil {
+			batch.Release()
+			return nil, locate(err, step.name)
+		}
+		schema := arrow.NewSchema(append(batch.Schema().Fields(), arrow.Field{Name: step.name, Type: values.DataType()}), nil)
+		grown := array.NewRecord(schema, append(slices.Clip(batch.Columns()), values), batch.NumRows())
+		batch.Release()
+		batch = grown
+	}
+	return batch, nil
+}
+
+func (s step) eval(batch arrow.Record, file string) (arrow.Array, error) {
+	if s.value != nil {
+		return s.value.Eval(batch)
+	}
+	name, err := column.FromKeys(types.Of(types.String), []string{strings.ToValidUTF8(file, "\ufffd")})
+	if err != nil {
+		return nil, err
+	}
+	return column.Repeat(name, 0, int(batch.NumRows()))
+}
+
+// filter returns the rows that meet the condition, or nil if all do.
+func (s *shaping) filter(batch arrow.Record) ([]int32, error) {
+	if s.where == nil {
+		return nil, nil
+	}
+	kept, err := expr.Matches(s.where, batch)
+	if err != nil || len(kept) == int(batch.NumRows()) {
+		return nil, err
+	}
+	if kept == nil {
+		kept = []int32{}
+	}
+	return kept, nil
+}
+
+// finish picks the results of the kept rows, and holds them to the table's rules.
+func (p *Plan) finish(batch arrow.Record, kept []int32) (_ arrow.Record, err error) {
+	rows := batch.NumRows()
+	if kept != nil {
+		rows = int64(len(kept))
+	}
+	arrays := make([]arrow.Array, len(p.results))
+	for i, out := range p.results {
+		arrays[i] = batch.Column(p.shaping.results[i])
+		if kept != nil {
+			arrays[i], err = column.Take(arrays[i], kept)
+		}
+		if err == nil && out.computed {
+			arrays[i], err = conform.Values(arrays[i], out.Type, cast.Exact)
+			err = p.explain(out, err)
+		}
+		if err == nil {
+			err = conform.Column{Field: out.Field, IsKey: out.isKey}.CheckNulls(arrays[i])
+		}
+		if err != nil {
+			return nil, locate(err, out.Name)
+		}
+	}
+	rec := array.NewRecord(p.schema, arrays, rows)
+	for _, derived := range p.shaping.derived {
+		if _, err := derived.Eval(rec); err != nil {
+			rec.Release()
+			return nil, locate(err, "")
+		}
+	}
+	return rec, nil
+}
+
+// locate makes a [*conform.Error] of a fault in a row, and leaves other errors as they are.
+func locate(err error, name string) error {
+	if _, inRow := errors.AsType[*column.RowError](err); inRow {
+		return conform.Locate(err, name, 0)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/skeplake/skep/internal/data/cast"
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/conform"
+	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/parquet/decode"
+	"github.com/skeplake/skep/internal/memory"
+	"github.com/skeplake/skep/internal/storage/tabledir"
+	"github.com/skeplake/skep/manifest"
+)
+
+// ChangeTypes gives columns the types of the fields that have their names. It rewrites the files that store
+// such a column, and fails if a value, or the name of a partition, would change. Call it before the
+// transaction changes any rows. After an error, Commit fails.
+func (tx *Tx) ChangeTypes(ctx context.Context, fields ...arrow.Field) error {
+	if len(fields) == 0 {
+		return nil
+	}
+	ctx, _ = memory.Ensure(ctx, 0)
+	return tx.fail(tx.alter("CHANGE COLUMN", func() error {
+		if tx.base == nil || len(tx.pending.edits) > 0 {
+			return errors.New("the types of columns can change only in a table that exists, before its rows do")
+		}
+		old := &Snapshot{table: tx.table, layout: tx.layout}
+		changed, err := old.layout.retyped(fields)
+		if err != nil {
+			return err
+		}
+		tx.layout, tx.change.Schema = changed, &changed.stored
+		// Rows that another writer adds meanwhile would have the old types.
+		tx.pending.read(InPartitions(nil))
+		stale, err := tx.filesToConvert(ctx, old.layout)
+		if err == nil {
+			err = tx.rewrite(ctx, old, stale, WriteOptions{})
+		}
+		if refused, ok := errors.AsType[*conform.Error](err); ok {
+			return fmt.Errorf("the column %s cannot change its type, because of a value that the table has: %w", refused.Column, refused.Err)
+		}
+		return err
+	}))
+}
+
+// retyped returns the layout with other types for some columns.
+func (l *layout) retyped(fields []arrow.Field) (*layout, error) {
+	schema := manifest.Schema{Columns: slices.Clone(l.stored.Columns), PartitionBy: slices.Clone(l.spec)}
+	wanted, err := withColumns(manifest.Schema{}, fields)
+	if err != nil {
+		return nil, err
+	}
+	for _, given := range wanted.Columns {
+		if _, err := l.index(given.Name); err != nil {
+			return nil, err
+		}
+		col := &schema.Columns[schema.Index(given.Name)]
+		if err := conform.CheckTypes(col.Type, given.Type, cast.Exact); err != nil {
+			return nil, fmt.Errorf("column %s: %w", col.Name, err)
+		}
+		col.Type, col.Guess = given.Type, given.Guess
+		if key := slices.Index(l.keyNames(), col.Name); key >= 0 {
+			schema.PartitionBy[key] = *col
+		}
+	}
+	changed, err := layoutOf(schema, l.properties)
+	if err == nil {
+		_, err = changed.compileKeys()
+	}
+	return changed, err
+}
+
+// filesToConvert lists, by partition, the files that store a column otherwise than the transaction now would.
+func (tx *Tx) filesToConvert(ctx context.Context, old *layout) ([][]*manifest.File, error) {
+	var changed []string
+	for i, col := range old.columns[:old.dataColumns()] {
+		from, to := col.Type, tx.layout.columns[i].Type
+		if !from.Equal(to) && (!from.IsText() || to.Kind != types.String) {
+			changed = append(changed, col.Name)
+		}
+	}
+	partitions := tx.pending.partitions(nil)
+	var files []*manifest.File
+	for _, p := range partitions {
+		if err := checkKeyStays(p.Key, old, tx.layout); err != nil {
+			return nil, err
+		}
+		if len(changed) > 0 {
+			files = append(files, p.Files...)
+		}
+	}
+	stores := make([]bool, len(files))
+	err := tabledir.Each(ctx, len(files), func(ctx context.Context, i int) error {
+		return tx.table.withParquet(ctx, files[i], func(parquet *decode.File) error {
+			schema, err := parquet.Schema()
+			stores[i] = err == nil && slices.ContainsFunc(column.Names(schema), func(name string) bool {
+				return slices.ContainsFunc(changed, func(other string) bool { return strings.EqualFold(name, other) })
+			})
+			return err
+		})
+	})
+	var stale [][]*manifest.File
+	for i, file := range files {
+		if i == 0 || !slices.Equal(file.Key, files[i-1].Key) {
+			stale = append(stale, nil)
+		}
+		if stores[i] {
+			stale[len(stale)-1] = append(stale[len(stale)-1], file)
+		}
+	}
+	return stale, err
+}
+
+// checkKeyStays refuses new types under which a partition would have another name.
+func checkKeyStays(key Key, old, changed *layout) error {
+	for i, text := range key {
+		col := changed.spec[i]
+		if col.Type.Equal(old.spec[i].Type) {
+			continue
+		}
+		if value, err := changed.keyValue(changed.dataColumns()+i, text); err != nil || column.KeyText(value, 0) != text {
+			return fmt.Errorf("the partition %s would have another name if %s were %s; CREATE OR REPLACE TABLE can rebuild the table",
+				old.spec.Name(key), col.Name, col.Type)
+		}
+	}
+	return nil
+}
+
+// withoutWaiting returns the layout of the files for rows of a schema. A column that waits for its type and gets
+// no values is void there, so that no file has to be rewritten when it gets one.
+func (l *layout) withoutWaiting(given *arrow.Schema) *layout {
+	isWaiting := func(col types.Field) bool { return col.Guess == types.Waiting }
+	if !slices.ContainsFunc(l.columns[:l.dataColumns()], isWaiting) {
+		return l
+	}
+	needed := map[string]bool{}
+	for _, field := range given.Fields() {
+		needed[strings.ToLower(field.Name)] = field.Type.ID() != arrow.NULL
+	}
+	sortedBy, _ := l.sortOrder()
+	for _, key := range sortedBy {
+		needed[strings.ToLower(key.Name)] = true
+	}
+	lean := *l
+	lean.columns = slices.Clone(l.columns)
+	for i, col := range lean.columns[:l.dataColumns()] {
+		if isWaiting(col) && !needed[strings.ToLower(col.Name)] {
+			lean.columns[i].Type = types.Type{}
+		}
+	}
+	if len(lean.fileColumns()) == 0 { // a file needs a column
+		return l
+	}
+	return &lean
+}
