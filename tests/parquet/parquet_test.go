@@ -29,18 +29,25 @@ for path in map(pathlib.Path, sys.argv[2:]):
 `
 
 func TestPublicFilesLoadWithTheValuesThatPyarrowReads(t *testing.T) {
-	paths, err := filepath.Glob(testenv.Data(t, "parquet", "*.parquet"))
+	// The last value of that file is in the year 290000.
+	loadAndCompare(t, testenv.Data(t, "parquet"), sameRows, "int96_from_spark.parquet", "row 6, column a")
+}
+
+// loadAndCompare loads each file of a folder, and has a script check the tables. One file must be refused.
+func loadAndCompare(t *testing.T, folder, script, refused, refusal string) {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(folder, "*.parquet"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no files: %v", err)
 	}
 	python, skep, dir := testenv.Python(t), testenv.Binary(t), t.TempDir()
-	args := []string{"-c", sameRows, dir}
+	args := []string{"-c", script, dir}
 	for _, path := range paths {
 		name := filepath.Base(path)
 		out, err := exec.CommandContext(t.Context(), skep, "-w", filepath.Join(dir, name), "load", "t", path).CombinedOutput()
 		switch {
-		case name == "int96_from_spark.parquet": // its last value is in the year 290000
-			if err == nil || !strings.Contains(string(out), "row 6, column a") {
+		case name == refused:
+			if err == nil || !strings.Contains(string(out), refusal) {
 				t.Errorf("%s gives %v: %s", name, err, out)
 			}
 		case err != nil:
@@ -52,4 +59,26 @@ func TestPublicFilesLoadWithTheValuesThatPyarrowReads(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), python, args...).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
+}
+
+// sameNestedRows is sameRows for nested files. DuckDB reads the one that pyarrow refuses.
+const sameNestedRows = `
+import pathlib, sys
+import duckdb, pyarrow.parquet as pq
+for path in map(pathlib.Path, sys.argv[2:]):
+    if path.name == "incorrect_map_schema.parquet":
+        want = duckdb.sql(f"FROM '{path}'").to_arrow_table()
+    else:
+        want = pq.read_table(path)
+    (written,) = (pathlib.Path(sys.argv[1]) / path.name / "t").glob("*.parquet")
+    got = pq.read_table(written)
+    letters = lambda names: [name.lower().replace("_", "") for name in names]
+    assert letters(got.column_names) == letters(want.column_names), path
+    for mine, theirs in zip(got.columns, want.columns):
+        assert mine.to_pylist() == theirs.to_pylist(), (path, mine.to_pylist(), theirs.to_pylist())
+`
+
+func TestPublicNestedFilesLoadWithTheValuesThatPyarrowReads(t *testing.T) {
+	// That file has a timestamp in the year 52951.
+	loadAndCompare(t, testenv.Data(t, "parquet", "nested"), sameNestedRows, "nested_structs.rust.parquet", "52951")
 }

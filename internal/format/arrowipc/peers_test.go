@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
@@ -51,9 +52,16 @@ func drain(r array.RecordReader, err error) (c content, _ error) {
 	for r.Next() {
 		rec := r.Record()
 		c.batches, c.largest = c.batches+1, max(c.largest, column.Size(rec))
-		c.rows = append(c.rows, columntest.BatchLines(rec, "|")...)
+		c.rows = append(c.rows, linesOf(rec)...)
 	}
 	return c, r.Err()
+}
+
+func linesOf(rec arrow.Record) []string {
+	if rec.NumCols() == 1 && column.IsNested(rec.Column(0).DataType()) {
+		return columntest.Values(rec.Column(0))
+	}
+	return columntest.BatchLines(rec, "|")
 }
 
 // writeVariants saves one table in many ways, and as "canonical" with the types that skep gives it.

@@ -153,7 +153,10 @@ func TestCancellingEndsTheStream(t *testing.T) {
 
 func seeds(t testing.TB) [][]byte {
 	rec, _ := sample(t, 12, 20)
-	return [][]byte{save(t, true, rec, 7), save(t, false, rec, 7), save(t, false, rec, 12, ipc.WithZstd()), save(t, true, rec, 12, ipc.WithLZ4())}
+	return [][]byte{
+		save(t, true, rec, 7), save(t, false, rec, 7), save(t, false, rec, 12, ipc.WithZstd()), save(t, true, rec, 12, ipc.WithLZ4()),
+		save(t, false, everyNesting(t), 3),
+	}
 }
 
 func TestEveryTruncationIsAnError(t *testing.T) {

@@ -109,7 +109,11 @@ func TestDeclaredSizesAreNotAllocated(t *testing.T) {
 func seeds(t testing.TB) (files [][]byte) {
 	rows, _ := samples(1, 40)
 	for i, codec := range append(codecs[:3:3], &parquet.Uncompressed) {
-		data := write(t, rows, parquet.Compression(codec), parquet.DataPageVersion(1+i%2))
+		files = append(files, write(t, rows, parquet.Compression(codec), parquet.DataPageVersion(1+i%2)))
+	}
+	nested, _ := orders(20, func(row int) int { return row % 3 })
+	files = append(files, write(t, nested, parquet.DataPageVersion(1)), write(t, nested, parquet.DataPageVersion(2)))
+	for _, data := range files {
 		for _, chunk := range metadataOf(t, data).RowGroups[0].Columns {
 			offset := chunk.MetaData.DataPageOffset
 			if chunk.MetaData.DictionaryPageOffset > 0 {
@@ -119,9 +123,10 @@ func seeds(t testing.TB) (files [][]byte) {
 				offset += hideChecksum(t, data[offset:])
 			}
 		}
-		files = append(files, data)
 	}
-	return files
+	return append(files,
+		handMade(t, "?v/1/LIST *array/1/LIST *array", 3, "021,332,78|00,10,"),
+		handMade(t, "?v/1/MAP *map/2/KEY_VALUE !key ?value", 3, "0100,2210,78", "0100,3210,9"))
 }
 
 func metadataOf(t testing.TB, data []byte) *format.FileMetaData {
@@ -147,6 +152,11 @@ func hideChecksum(t testing.TB, page []byte) int64 {
 	return int64(size) + int64(header.CompressedPageSize)
 }
 
+func panicked(err error) bool {
+	_, recovered := errors.AsType[runtime.Error](err)
+	return recovered
+}
+
 // survive reads a damaged file. It may succeed with all its rows or fail, but by a check and not by a recovered panic.
 func survive(t *testing.T, data []byte) error {
 	f, err := decode.Open(bytes.NewReader(data), int64(len(data)))
@@ -159,7 +169,7 @@ func survive(t *testing.T, data []byte) error {
 	}
 	_, _ = f.Bounds(schema)
 	columns, err := cells(f.Read(t.Context(), schema))
-	if _, panicked := errors.AsType[runtime.Error](err); panicked {
+	if panicked(err) {
 		t.Fatal(err)
 	}
 	for _, values := range columns {

@@ -15,10 +15,21 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
+	"github.com/skeplake/skep/internal/testkit/columntest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 )
 
-func cell(arr arrow.Array, i int) string { return string(column.AppendText(nil, arr, i)) }
+// texts spells each value of a canonical array.
+func texts(arr arrow.Array) []string {
+	if column.IsNested(arr.DataType()) {
+		return columntest.Values(arr)
+	}
+	values := make([]string, arr.Len())
+	for row := range values {
+		values[row] = string(column.AppendText(nil, arr, row))
+	}
+	return values
+}
 
 // cells drains r and returns its values as text, by column.
 func cells(r array.RecordReader) ([][]string, error) {
@@ -30,9 +41,7 @@ func cells(r array.RecordReader) ([][]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			for row := range arr.Len() {
-				columns[i] = append(columns[i], cell(arr, row))
-			}
+			columns[i] = append(columns[i], texts(arr)...)
 		}
 	}
 	return columns, r.Err()

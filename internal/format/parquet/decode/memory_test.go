@@ -38,9 +38,7 @@ func readWithin(t *testing.T, data []byte, want [][]string, mostHeld int64) {
 			t.Fatalf("a batch has %d bytes", size)
 		}
 		for i, arr := range rows.Record().Columns() {
-			for row := range arr.Len() {
-				got[i] = append(got[i], cell(arr, row))
-			}
+			got[i] = append(got[i], texts(arr)...)
 		}
 	}
 	testenv.Check(t, rows.Err())

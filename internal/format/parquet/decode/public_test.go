@@ -83,7 +83,7 @@ func TestPublicFilesHoldWhatPyarrowReads(t *testing.T) {
 	matchPyarrow(t, testenv.Data(t, "parquet"), func(name string, want [][]string) {
 		if name == "int96_from_spark.parquet" { // pyarrow overflows on the last value
 			last := column.FromValues(&arrow.TimestampType{Unit: arrow.Microsecond}, []int64{9089380393200000000}, nil)
-			want[0][5] = cell(last, 0)
+			want[0][5] = texts(last)[0]
 		}
 	})
 }
@@ -150,11 +150,13 @@ func TestMissingStatisticsAreNotTakenForZero(t *testing.T) {
 func TestDamageToPublicFilesIsCaughtByChecks(t *testing.T) {
 	paths, err := filepath.Glob(testenv.Data(t, "parquet", "*.parquet"))
 	testenv.Check(t, err)
+	nested, err := filepath.Glob(testenv.Data(t, "parquet", "nested", "*.parquet"))
+	testenv.Check(t, err)
 	rng, rounds := rand.New(rand.NewPCG(1, 2)), 100
 	if testenv.Full() {
 		rounds = 2000
 	}
-	for _, path := range paths {
+	for _, path := range append(paths, nested...) {
 		whole := readFile(t, path)
 		for range rounds {
 			data := bytes.Clone(whole)
