@@ -16,7 +16,7 @@ type delimited struct {
 	out         *bufio.Writer
 	separator   byte
 	null        string
-	quote       bool
+	quoted      string              // the characters that put a value in quotes
 	escape      func(string) string // nil off a terminal
 	widths      []int               // by column, what a CHAR is padded to
 	line, value []byte
@@ -38,7 +38,10 @@ func newTSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
 }
 
 func newCSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
-	d := &delimited{out: out, separator: ',', quote: true, escape: onTerminal(opts, Escape)}
+	d := &delimited{out: out, separator: ',', quoted: ",\"\r\n", escape: onTerminal(opts, Escape)}
+	if schema.NumFields() == 1 {
+		d.quoted += ";|\t\x01" // with no comma to go by, a reader would take one of these for the delimiter
+	}
 	d.header(schema)
 	return d
 }
@@ -90,14 +93,18 @@ func (d *delimited) field(value []byte) {
 	if d.escape != nil {
 		value = []byte(d.escape(string(value)))
 	}
-	// An empty string is quoted, unlike in encoding/csv, to tell it from NULL.
-	if d.quote && (len(value) == 0 || bytes.ContainsAny(value, ",\"\r\n")) {
+	if d.needsQuotes(value) {
 		d.line = append(d.line, '"')
 		d.line = append(d.line, bytes.ReplaceAll(value, []byte(`"`), []byte(`""`))...)
 		d.line = append(d.line, '"')
 		return
 	}
 	d.line = append(d.line, value...)
+}
+
+// needsQuotes also tells an empty string from NULL, and keeps the blanks that readers would drop.
+func (d *delimited) needsQuotes(value []byte) bool {
+	return d.quoted != "" && (len(value) == 0 || value[0] <= ' ' || value[len(value)-1] <= ' ' || bytes.ContainsAny(value, d.quoted))
 }
 
 func (d *delimited) close() error {
