@@ -70,9 +70,14 @@ func (l *loader) listFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(inputs) == 0 && !l.Incremental {
-		return fmt.Errorf("there is no file to load in %q", l.paths)
+	inputs, notes, err := source.Sift(inputs, l.Format != "")
+	if err != nil {
+		return err
 	}
+	if len(inputs) == 0 && !l.Incremental {
+		return errors.New(strings.Join(append([]string{fmt.Sprintf("there is no file to load in %q", l.paths)}, notes...), "; "))
+	}
+	l.notes = append(l.notes, notes...)
 	addresses, err := source.Addresses(inputs)
 	if err != nil {
 		return err

@@ -21,6 +21,10 @@ type Input struct {
 	Size int64  // -1 for a stream, which can be read once
 	// Folders are those between the folder or pattern that was asked for and the file.
 	Folders []string
+	// Keys are the key=value folders that say something of its rows, from the outermost.
+	Keys []KeyFolder
+	// FoundBy is the folder or pattern that was asked for, or "" if the file was named outright.
+	FoundBy string
 
 	tree   tree
 	listed entry
@@ -47,6 +51,7 @@ func Expand(ctx context.Context, paths []string, stdin io.Reader) ([]Input, erro
 		}
 		inputs = append(inputs, found...)
 	}
+	findKeys(inputs)
 	return inputs, nil
 }
 
@@ -86,6 +91,11 @@ func expand(ctx context.Context, location string) ([]Input, error) {
 		}
 		if err := w.add(ctx, match, folders); err != nil {
 			return nil, err
+		}
+	}
+	for i, in := range w.inputs {
+		if in.listed.key != key {
+			w.inputs[i].FoundBy = location
 		}
 	}
 	return w.inputs, nil

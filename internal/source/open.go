@@ -107,9 +107,6 @@ func (f *File) Stream(wanted int) io.Reader {
 // WholeFile is what to tell [File.Stream] when all of a file will be read.
 const WholeFile = 16 << 20
 
-// HeadSize is how much of a file shows its format.
-const HeadSize = 16
-
 // Head returns the first n bytes of the file, or all of a shorter one.
 func (f *File) Head(n int) ([]byte, error) {
 	head := make([]byte, min(int64(n), f.Size))
@@ -138,8 +135,8 @@ func changedError(name string) error {
 // IsParquet reports whether a file that starts with head is Parquet. The magic
 // is followed by a Thrift field header, which tells it from text.
 func IsParquet(head []byte) bool {
-	const magic = "PAR1"
-	return bytes.HasPrefix(head, []byte(magic)) && bytes.ContainsAny(head[len(magic):], "\x00\x15")
+	const magic, within = "PAR1", 16
+	return bytes.HasPrefix(head, []byte(magic)) && bytes.ContainsAny(head[len(magic):min(len(head), within)], "\x00\x15")
 }
 
 // Spool copies r to a temporary file, which goes away when it is closed.

@@ -19,6 +19,7 @@ import (
 	"github.com/skeplake/skep/internal/format/columnar"
 	"github.com/skeplake/skep/internal/format/hivetext"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
+	"github.com/skeplake/skep/internal/format/unpack"
 	"github.com/skeplake/skep/internal/memory"
 )
 
@@ -95,7 +96,7 @@ func (r *tableReader) closeFile() {
 }
 
 func (r *tableReader) read(ctx context.Context) (array.RecordReader, error) {
-	head, err := r.file.Head(HeadSize)
+	head, err := r.file.Head(unpack.ForeignSize)
 	switch parquet := IsParquet(head); {
 	case err != nil:
 		return nil, err
@@ -105,6 +106,9 @@ func (r *tableReader) read(ctx context.Context) (array.RecordReader, error) {
 		return r.readParquet(ctx)
 	case r.storedAs == "parquet":
 		return nil, errors.New("the table is STORED AS PARQUET, but the file is not Parquet; skep load reads other formats")
+	}
+	if err := unpack.RefuseForeign(r.file.Name, head); err != nil && !unpack.Compressed(head) {
+		return nil, err
 	}
 	if _, isCopy := r.file.Object.(*memory.TempFile); isCopy { // only pipes are copied
 		r.openEnded = r.file.Name

@@ -8,7 +8,6 @@ package delimited
 import (
 	"bytes"
 	"errors"
-	"math/bits"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -16,6 +15,7 @@ import (
 type dialect struct {
 	delimiter byte
 	quotes    bool
+	escape    byte // 0 if there is none but the doubled quote
 }
 
 func (d dialect) isSeparator(c byte) bool { return c == d.delimiter || c == '\n' || c == '\r' }
@@ -32,7 +32,7 @@ func (d dialect) fieldEnd(data []byte, at int) (int, error) {
 	if at = d.skipBlanks(data, at); at == len(data) || data[at] != '"' || !d.quotes {
 		return d.nextSeparator(data, at), nil
 	}
-	if at = afterQuoted(data, at); at < 0 {
+	if at = d.afterQuoted(data, at); at < 0 {
 		return 0, errOpenQuote
 	}
 	if at = d.skipBlanks(data, at); at < len(data) && !d.isSeparator(data[at]) {
@@ -42,6 +42,9 @@ func (d dialect) fieldEnd(data []byte, at int) (int, error) {
 }
 
 func (d dialect) nextSeparator(data []byte, at int) int {
+	if d.escape != 0 {
+		return d.afterEscaped(data, at, d.isSeparator)
+	}
 	for at < len(data) && !d.isSeparator(data[at]) {
 		at++
 	}
@@ -56,10 +59,15 @@ func (d dialect) skipBlanks(data []byte, at int) int {
 }
 
 // afterQuoted returns the offset after the quote that closes the one at data[at], or -1.
-func afterQuoted(data []byte, at int) int {
+func (d dialect) afterQuoted(data []byte, at int) int {
 	for {
-		next := bytes.IndexByte(data[at+1:], '"')
-		if next < 0 {
+		var next int
+		if d.escape == 0 {
+			next = bytes.IndexByte(data[at+1:], '"')
+		} else {
+			next = d.afterEscaped(data[at+1:], 0, func(c byte) bool { return c == '"' })
+		}
+		if next < 0 || at+1+next == len(data) {
 			return -1
 		}
 		if at += next + 2; at == len(data) || data[at] != '"' {
@@ -80,23 +88,16 @@ func (d dialect) content(data []byte, start, end int) (from, to int, quoted bool
 	return start, end, false
 }
 
-// appendUnescaped appends the content of a quoted field, with each "" as ".
-func appendUnescaped(dst, text []byte) []byte {
-	for {
-		at := bytes.IndexByte(text, '"')
-		if at < 0 {
-			return append(dst, text...)
-		}
-		dst, text = append(dst, text[:at+1]...), text[at+2:]
-	}
-}
-
 // Cut is the [cells.Cut] of the dialect. It seldom needs more than the end of data.
 func (d dialect) Cut(data []byte, _ bool) int {
 	const tail = 4 << 10
+	if d.escape != 0 && bytes.IndexByte(data, d.escape) >= 0 {
+		return d.cutEscaped(data)
+	}
 	if !d.quotes {
 		return cells.CutLines(data, false)
 	}
+	d.escape = 0 // data has none
 	if from := d.outsideQuotes(data, max(len(data)-tail, 1)); from > 0 {
 		if end := d.cutFrom(data, from); end > 0 {
 			return end
@@ -138,69 +139,8 @@ func (d dialect) cutFrom(data []byte, at int) (end int) {
 		}
 		if before > 0 && !d.isSeparator(data[before-1]) {
 			at = quote + 1
-		} else if at = afterQuoted(data, quote); at < 0 {
+		} else if at = d.afterQuoted(data, quote); at < 0 {
 			return end
 		}
-	}
-}
-
-// windowSize is how much is indexed at once, so that it is still in the cache when it is split.
-const windowSize = 16 << 10
-
-// index is where the fields of a window end.
-type index struct {
-	ends    []int32 // with room for one at each byte
-	escapes bool    // some field may hold a doubled quote
-	masks   [windowSize / blockSize]masks
-}
-
-// scanBlocks indexes the window at data[start], which begins a field, 64 bytes
-// at a time. It gives up if a quote is anywhere but tight around a field.
-func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
-	size := min(len(data)-start, windowSize)
-	blocks := x.masks[:(size+blockSize-1)/blockSize]
-	classify(blocks, data[start:cap(data)], d.delimiter)
-	if spare := uint(len(blocks)*blockSize - size); spare > 0 {
-		last := &blocks[len(blocks)-1]
-		last.separators, last.quotes = last.separators<<spare>>spare, last.quotes<<spare>>spare
-	}
-	room := x.ends[:cap(x.ends)]
-	var inside, closed, stray, doubled uint64
-	separated, n, base := uint64(1), 0, int32(start)
-	for _, m := range blocks {
-		if d.quotes {
-			// A running XOR marks each opening quote and what follows, up to the closing one.
-			in := m.quotes ^ m.quotes<<1
-			in ^= in << 2
-			in ^= in << 4
-			in ^= in << 8
-			in ^= in << 16
-			in ^= in<<32 ^ inside
-			m.separators &^= in
-			opening, closing := m.quotes&in, m.quotes&^in
-			afterClosing := closing<<1 | closed
-			stray |= opening&^(m.separators<<1|separated|afterClosing) | afterClosing&^(m.separators|opening)
-			doubled |= opening & afterClosing
-			inside, closed, separated = uint64(int64(in)>>63), closing>>63, m.separators>>63
-		}
-		for ends := m.separators; ends != 0; ends &= ends - 1 {
-			room[n] = base + int32(bits.TrailingZeros64(ends))
-			n++
-		}
-		base += blockSize
-	}
-	x.ends, x.escapes = room[:n], doubled != 0
-	return stray == 0 && n > 0
-}
-
-// scanFields is scanBlocks for any input. It stops before a field with a faulty quote.
-func (x *index) scanFields(d dialect, data []byte, start int) {
-	x.ends, x.escapes = x.ends[:0], true
-	for at := start; at < min(len(data), start+windowSize); {
-		end, err := d.fieldEnd(data, at)
-		if err != nil {
-			break
-		}
-		x.ends, at = append(x.ends, int32(end)), end+1
 	}
 }

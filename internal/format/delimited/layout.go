@@ -3,7 +3,6 @@ package delimited
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -15,10 +14,15 @@ import (
 type Options struct {
 	Delimiter byte
 	NoQuotes  bool
+	Escape    byte // a quote confirms that every quote is meant as one
 	SkipRows  *int // lines above the header
 	NoHeader  bool
 	Summaries Summaries
 	KeepEmpty bool // an empty row as wide as the header is a row of NULLs
+	PadRows   bool // a short row ends in NULLs
+	// Nulls are the texts that the caller will take for NULL. With NoQuotes they are the only
+	// way to write it: blanks stay, and an empty field is an empty string.
+	Nulls []string
 }
 
 // Layout is how a file is laid out.
@@ -32,14 +36,56 @@ type Layout struct {
 	Header int64
 	Titles int
 
-	required  int    // fields in each row
-	quotesAll bool   // so that "" is the only way to write NULL
-	typed     []bool // the columns that start with numbers or dates
-	summaries Summaries
-	keepEmpty bool
+	// What the user has said.
+	hasHeader, trustQuotes, keepEmpty, padRows, verbatim bool
+	summaries                                            Summaries
+	nulls                                                []string
 
-	headerLine  []byte // unless it is absent or one name
-	namesValues bool   // so that a row that repeats it cannot be data
+	// What the first rows have shown.
+	required        int  // fields in each row
+	quotesAll       bool // so that "" is the only way to write NULL
+	kinds           []kind
+	namesValues     bool // so that a row that repeats the header cannot be data
+	doubleSpaced    bool
+	continues       bool // another file, which has the header
+	startsWithDigit bool // each row, as a rule
+	totals          totals
+}
+
+// IsSure reports whether the header stands above numbers or dates, so that it cannot be a row.
+func (l *Layout) IsSure() bool { return l.namesValues }
+
+// NextPart finds the layout of a file that goes on from l's, and has no header of its own.
+// It returns false if the columns of the two differ in number or in kind.
+func (l *Layout) NextPart(head []byte, whole bool) (*Layout, bool) {
+	if whole {
+		head = trimEndMark(head)
+	}
+	next := *l
+	next.Offset, next.Header, next.Titles, next.continues = 0, 0, 0, true
+	rows := next.firstRecords(head, 0, whole)
+	if len(rows) == 0 || len(rows[0].fields) < l.required && !l.padRows || rows[0].extent() > len(l.Names) {
+		return nil, false
+	}
+	next.study(rows, whole && next.isBlankFrom(head, rows[len(rows)-1].end))
+	return &next, slices.EqualFunc(l.kinds, next.kinds, func(a, b kind) bool {
+		return a == absent || b == absent || a.isValue() == b.isValue()
+	})
+}
+
+// firstRecords is [dialect.records] with the kinds of their fields.
+func (l *Layout) firstRecords(head []byte, at int, whole bool) []record {
+	records := l.records(head, at, whole)
+	l.doubleSpaced = isDoubleSpaced(records)
+	for i := range records {
+		r := &records[i]
+		r.kinds, r.afterGap = kindsOf(r.fields), r.afterGap && !l.doubleSpaced
+	}
+	return records
+}
+
+func (l *Layout) isBlankFrom(head []byte, at int) bool {
+	return len(bytes.TrimLeft(head[at:], " \t\r\n"+string(l.delimiter))) == 0
 }
 
 // Delimiter returns what separates the fields.
@@ -50,23 +96,49 @@ var ErrShortHead = errors.New("the header does not end")
 
 // Detect finds the layout of a file that starts with head, which may be the whole of it.
 func Detect(file string, head []byte, whole bool, opts Options) (*Layout, error) {
+	if whole {
+		head = trimEndMark(head)
+	}
 	d := detector{Options: opts, top: &cells.Chunk{File: file, Data: head, Line: 1}, whole: whole}
 	d.skipLines()
-	l := &Layout{dialect: d.dialect(), summaries: opts.Summaries, keepEmpty: opts.KeepEmpty, Offset: len(head)}
-	records := l.records(head, d.start, whole)
+	l := &Layout{
+		dialect: d.dialect(), Offset: len(head), hasHeader: !opts.NoHeader, trustQuotes: opts.Escape != 0,
+		summaries: opts.Summaries, keepEmpty: opts.KeepEmpty, padRows: opts.PadRows, nulls: opts.Nulls,
+		verbatim: opts.NoQuotes && len(opts.Nulls) > 0,
+	}
+	records := l.firstRecords(head, d.start, whole)
 	if len(records) == 0 && !whole {
 		return nil, ErrShortHead
 	}
 	if len(records) == 0 {
 		return l, nil
 	}
-	if opts.SkipRows == nil && !opts.NoHeader {
+	if opts.SkipRows == nil && !opts.NoHeader && isText(head[:records[0].end]) {
 		var err error
 		if l.Titles, err = d.findHeader(records, l.delimiter); err != nil {
 			return nil, err
 		}
 	}
 	return l, d.readHeader(l, records[l.Titles], records[l.Titles+1:])
+}
+
+func isText(line []byte) bool { return bytes.IndexByte(line, 0) < 0 }
+
+// trimEndMark drops the Ctrl-Z with which DOS ends a file.
+func trimEndMark(data []byte) []byte {
+	if text := bytes.TrimRight(data, "\r\n"); bytes.HasSuffix(text, []byte{0x1a}) {
+		return bytes.TrimRight(text, "\x1a")
+	}
+	return data
+}
+
+// withDelimiter returns the dialect that the options ask for.
+func (o Options) withDelimiter(delimiter byte) dialect {
+	d := dialect{delimiter: delimiter, quotes: !o.NoQuotes}
+	if o.Escape != '"' {
+		d.escape = o.Escape
+	}
+	return d
 }
 
 type detector struct {
@@ -98,13 +170,13 @@ func (d *detector) skipLines() {
 // dialect picks the delimiter that gives the most rows the same width. Commas
 // lose a tie, because they also occur in numbers and prose.
 func (d *detector) dialect() dialect {
-	best, bestScore := dialect{delimiter: ',', quotes: !d.NoQuotes}, 0
+	best, bestScore := d.withDelimiter(','), 0
 	if d.Delimiter != 0 {
 		best.delimiter = d.Delimiter
 		return best
 	}
 	for _, delimiter := range []byte{'\t', ';', '|', ',', '\x01'} {
-		candidate := dialect{delimiter: delimiter, quotes: !d.NoQuotes}
+		candidate := d.withDelimiter(delimiter)
 		records := candidate.records(d.top.Data, d.start, d.whole)
 		if len(records) > 0 && errors.Is(records[0].err, cells.ErrTooWide) {
 			return candidate
@@ -129,7 +201,7 @@ func (d *detector) dialect() dialect {
 
 // hasDecimalCommasAlone recognises one column saved with semicolons, of which there is then none to see.
 func (d *detector) hasDecimalCommasAlone() bool {
-	records := dialect{delimiter: ';', quotes: !d.NoQuotes}.records(d.top.Data, d.start, d.whole)
+	records := d.withDelimiter(';').records(d.top.Data, d.start, d.whole)
 	if len(records) < 2 || len(records[0].fields) > 1 || bytes.IndexByte(records[0].fields[0], ',') >= 0 {
 		return false
 	}
@@ -144,57 +216,54 @@ func (d *detector) hasDecimalCommasAlone() bool {
 }
 
 func (d *detector) readHeader(l *Layout, header record, rows []record) error {
-	text := d.top.Data[header.start:header.end]
+	line := d.top.Data[header.start:header.end]
 	switch {
-	case bytes.IndexByte(text, 0) >= 0:
+	case !isText(line):
 		return d.top.Errorf(header.start, "the file is not text, or is UTF-16 without a byte-order mark, which needs --encoding utf-16le or utf-16be")
 	case header.err != nil:
-		return d.top.Errorf(header.start, "%w", header.err)
-	case len(text) > cells.MaxFieldSize:
+		return d.top.Errorf(header.start, "%w", l.withEscapeHint(header.err, line))
+	case len(line) > cells.MaxFieldSize:
 		return d.top.Errorf(header.start, "the header may hold at most %d MiB", cells.MaxFieldSize>>20)
-	}
-	l.Names, l.required = make([]string, len(header.fields)), header.extent()
-	l.Header, l.Offset = d.top.LineAt(header.start), header.start
-	l.quotesAll = header.allQuoted && !slices.ContainsFunc(rows, func(r record) bool { return !r.allQuoted })
-	l.typed = typedColumns(rows, len(l.Names))
-	if d.NoHeader {
-		l.Offset = d.start
-		return nil
-	}
-	if !utf8.Valid(text) {
+	case !d.NoHeader && !utf8.Valid(line):
 		return d.top.Errorf(header.start, "the header is not valid UTF-8; name the file's encoding, as in --encoding windows-1252")
 	}
-	for col, name := range header.fields {
-		l.Names[col] = string(bytes.TrimSpace(name))
+	l.Header, l.required = d.top.LineAt(header.start), header.extent()
+	l.quotesAll = header.allQuoted && !slices.ContainsFunc(rows, func(r record) bool { return !r.allQuoted })
+	l.Names = make([]string, len(header.fields))
+	if d.NoHeader {
+		rows = append([]record{header}, rows...)
+		if d.PadRows {
+			widest := slices.MaxFunc(rows, func(a, b record) int { return len(a.fields) - len(b.fields) })
+			l.Names = make([]string, len(widest.fields))
+		}
+		l.Offset = d.start
+	} else {
+		for col, name := range header.fields {
+			l.Names[col] = string(bytes.TrimSpace(name))
+		}
+		l.Offset = header.end
 	}
-	l.Offset = header.end
-	if len(l.Names) > 1 {
-		l.headerLine = bytes.Clone(bytes.TrimRight(text, "\r\n"))
-		isHeader := func(r record) bool { return bytes.Equal(r.field(1), header.field(1)) }
-		l.namesValues = namesValues(header, slices.DeleteFunc(slices.Clone(rows), isHeader))
+	end := header.end
+	if len(rows) > 0 {
+		end = rows[len(rows)-1].end
 	}
-	return d.skipSubheader(l, header, rows)
+	data := l.study(rows, d.whole && l.isBlankFrom(d.top.Data, end))
+	l.namesValues = l.hasHeader && namesValues(header, data)
+	return nil
 }
 
-// skipSubheader passes a row below the header that belongs to it.
-func (d *detector) skipSubheader(l *Layout, header record, rows []record) error {
-	if d.Summaries == Keep || len(rows) == 0 {
-		return nil
+// study learns what a row of data is like from the first rows, which may be all. It returns those that it used.
+func (l *Layout) study(rows []record, complete bool) (data []record) {
+	for _, r := range rows {
+		r = r.fitted(len(l.Names), l.nulls)
+		if repeats, _ := l.matchHeader(r.fields); !repeats && r.err == nil {
+			data = append(data, r)
+		}
 	}
-	kind := ""
-	switch typed := typedColumns(rows[1:], len(l.Names)); {
-	case rows[0].underlines(header):
-		kind = "a rule"
-	case isUnits(rows[0], typed):
-		kind = "units"
-	case isSecondHeader(rows[0], typed) && !l.repeatsHeader(bytes.TrimRight(d.top.Data[rows[0].start:rows[0].end], "\r\n")):
-		kind = fmt.Sprintf("a second header, which --skip-rows %d would use", d.top.LineAt(rows[0].start)-1)
-	default:
-		return nil
-	}
-	if d.Summaries != Skip {
-		return d.top.Errorf(rows[0].start, "the row looks like %s%s", kind, summaryHint)
-	}
-	l.Offset = rows[0].end
-	return nil
+	l.kinds = columnKinds(data, len(l.Names))
+	l.startsWithDigit = l.kinds[0].isValue() && !slices.ContainsFunc(data, func(r record) bool {
+		return r.kinds[0].isValue() && !hasDigit(r.fields[0][:1]) && r.fields[0][0] != '-'
+	})
+	l.studyTotals(data, complete)
+	return data
 }

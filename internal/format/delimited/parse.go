@@ -15,10 +15,16 @@ import (
 // dropped, and an empty field is NULL.
 func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) error) error {
 	if chunk.Last {
-		chunk.Data = append(chunk.Data, '\n')
+		chunk.Data = append(trimEndMark(chunk.Data), '\n')
 	}
 	data := slices.Grow(chunk.Data, blockSize)
-	p := parser{Layout: l, data: data, use: use, footer: len(data) + 1}
+	p := parser{Layout: l, data: data, use: use, footer: len(data) + 1, sieve: l.sieve()}
+	if chunk.First && l.hasHeader && !l.continues {
+		p.position = belowHeader
+	}
+	if l.verbatim {
+		p.empty = cells.SpanOf(0, 0)
+	}
 	if chunk.Last {
 		p.footer = l.footerStart(data)
 	}
@@ -43,7 +49,11 @@ type parser struct {
 	use    func(*cells.Grid) error
 	footer int // where the first row ends that may be totals or a footnote, if that is in this chunk
 
-	flushed, pastTotals bool
+	empty cells.Span // what an empty field is
+
+	sieve    sieve
+	position position // of the next row
+	fields   [][]byte // kept for fieldsOf
 
 	start, rowStart int32 // of the next field and of its row
 	col             int   // of the next field
@@ -57,8 +67,8 @@ func (p *parser) split(x *index) error {
 		return p.addFaultyField()
 	}
 	for ends := x.ends; len(ends) > 0; {
-		if p.col == 0 && !x.escapes {
-			if ends = p.splitRegularRows(ends); len(ends) == 0 {
+		if p.col == 0 && !x.escapes && p.position == amongRows {
+			if ends = p.splitRegularRows(ends, x.lineBreaks); len(ends) == 0 {
 				break
 			}
 		}
@@ -72,13 +82,10 @@ func (p *parser) split(x *index) error {
 
 // splitRegularRows is addField for whole rows that have the right number of
 // fields and nothing to unescape. It returns the ends that it left.
-func (p *parser) splitRegularRows(ends []int32) []int32 {
+func (p *parser) splitRegularRows(ends []int32, lineBreaks bool) []int32 {
 	g, data, start := p.grid, p.data, p.start
 	width, delimiter, quotes := len(g.Columns), p.delimiter, p.quotes
-	row, headerEnd := g.Rows, byte(0)
-	if n := len(p.headerLine); n > 0 {
-		headerEnd = p.headerLine[n-1] // one byte rules out most rows
-	}
+	row := g.Rows
 rows:
 	for width > 0 && len(ends) > width && row+1 < len(g.Starts) && int(ends[width-1]) < p.footer {
 		at, delimiters, anyValue := start, 0, int32(0)
@@ -86,7 +93,7 @@ rows:
 			span := cells.Span{Start: at, End: end}
 			switch first := data[at]; {
 			case at == end:
-				span = cells.Span{}
+				span = p.empty
 			case first == '"' && quotes && end-at > 2:
 				span = cells.Span{Start: at + 1, End: end - 1}
 			case first <= '"' || data[end-1] <= ' ':
@@ -100,7 +107,10 @@ rows:
 			}
 			at, anyValue = end+1, anyValue|span.End
 		}
-		if delimiters == width || anyValue == 0 || data[at-2] == headerEnd && p.repeatsHeader(data[start:at-1]) {
+		if delimiters == width || anyValue <= p.empty.End || lineBreaks && p.swallowsRows(data[start:at-1]) {
+			break
+		}
+		if p.sieve.catches(data, g.Columns[0][row]) && p.roleOf(row, int(at-1)) != roleData {
 			break
 		}
 		g.Starts[row], g.Ends[row] = start, at-1
@@ -115,13 +125,19 @@ rows:
 
 func (p *parser) field(start, end int32, escapes bool) cells.Span {
 	g := p.grid
-	from, to, quoted := p.content(p.data, int(start), int(end))
+	from, to, quoted := int(start), int(end), false
+	if !p.verbatim {
+		from, to, quoted = p.content(p.data, from, to)
+	}
 	switch {
 	case from == to && (!quoted || p.quotesAll):
+		return p.empty
+	case !escapes:
+	case !quoted && p.isEscapedNull(p.data[from:to]):
 		return cells.Span{}
-	case quoted && escapes && bytes.IndexByte(p.data[from:to], '"') >= 0:
+	case p.needsUnescaping(p.data[from:to], quoted):
 		unescaped := len(g.Text)
-		g.Text = appendUnescaped(g.Text, p.data[from:to])
+		g.Text = p.appendUnescaped(g.Text, p.data[from:to], quoted)
 		return cells.SpanOf(unescaped, len(g.Text))
 	}
 	return cells.SpanOf(from, to)
@@ -135,7 +151,7 @@ func (p *parser) addField(end int32) error {
 		g.Columns[p.col][g.Rows] = span
 	case p.col > cells.MaxColumns:
 		return p.fail(int(p.start), p.col, cells.ErrTooWide)
-	case span.Start < span.End:
+	case len(bytes.TrimSpace(g.Field(span))) > 0:
 		err := fmt.Errorf("the row has more fields than the header's %d%s", len(g.Columns), p.raggedHint())
 		if err := p.reject(int(p.start), p.col, err); err != nil {
 			return err
@@ -148,7 +164,10 @@ func (p *parser) addField(end int32) error {
 func (p *parser) addFaultyField() error {
 	start := int(p.start)
 	end, err := p.fieldEnd(p.data, start)
-	if !errors.Is(err, errStrayQuote) || bytes.ContainsAny(p.data[start:end], "\r\n") {
+	if end == len(p.data) && err == nil {
+		err = errLastEscape
+	}
+	if !errors.Is(err, errStrayQuote) || end == len(p.data) || bytes.ContainsAny(p.data[start:end], "\r\n") {
 		return p.fail(start, p.col, err)
 	}
 	if err := p.reject(start, p.col, err); err != nil {
@@ -161,6 +180,9 @@ func (p *parser) endField(end int32) error {
 	p.start, p.col = end+1, p.col+1
 	if p.data[end] == p.delimiter {
 		return nil
+	}
+	if p.quotes && p.swallowsRows(p.data[p.rowStart:end]) {
+		return p.fail(int(p.rowStart), len(p.Names), errSwallowed)
 	}
 	var err error
 	if p.fault == nil {
@@ -179,62 +201,86 @@ func (p *parser) raggedHint() string {
 }
 
 func (p *parser) endRow(end int) error {
-	g := p.grid
+	g, start := p.grid, int(p.rowStart)
 	fields := min(p.col, len(g.Columns))
-	empty := !slices.ContainsFunc(g.Columns[:fields], func(spans []cells.Span) bool { return !spans[g.Rows].IsNull() })
-	if empty && !p.mayBeNulls(end) {
-		return nil
-	}
-	if empty && !p.keepEmpty {
-		g.Chunk.Skipped.Empty.Add(g.Chunk, int(p.rowStart))
-		return nil
-	}
 	for _, spans := range g.Columns[fields:] {
 		spans[g.Rows] = cells.Span{}
 	}
-	kind := p.summaryKind(end)
+	empty := !slices.ContainsFunc(g.Columns, func(spans []cells.Span) bool { return !spans[g.Rows].IsNull() })
+	if p.verbatim && start == end {
+		empty = len(g.Columns) != 1 || p.endsNoRow(end)
+	}
+	if empty && !p.keepsEmptyRow(end) {
+		return nil
+	}
+	role := roleData
+	if p.position != amongRows || end >= p.footer || fields < p.required || p.catchesRow() {
+		role = p.roleOf(g.Rows, end)
+	}
 	switch {
-	case kind == repeatedHeader && (p.summaries == Skip || p.namesValues):
-		g.Chunk.Skipped.Headers.Add(g.Chunk, int(p.rowStart))
+	case role == roleHeader && (p.namesValues || p.summaries == Skip):
+		g.Chunk.Skipped.Headers.Add(g.Chunk, start)
+		p.position = belowHeader
 		return nil
-	case kind != "" && p.summaries == Skip:
-		g.Chunk.Skipped.Summaries.Add(g.Chunk, int(p.rowStart))
+	case role != roleData && role != roleOtherHeader && p.summaries == Skip:
+		g.Chunk.Skipped.Summaries.Add(g.Chunk, start)
+		if role == roleTotals {
+			p.position = belowTotals
+		}
 		return nil
-	case fields < p.required:
-		return p.reject(int(p.rowStart), fields, p.shortRow(end, kind))
-	case kind != "":
-		return p.fail(int(p.rowStart), len(g.Names), fmt.Errorf("the row looks like %s%s", kind, summaryHint))
+	case role == roleOtherHeader: // setting it aside would put the values below it in the wrong columns
+		return p.fail(start, len(g.Names), role.refusal(g.Chunk.LineAt(start)))
+	case fields < p.required && !p.padRows:
+		return p.reject(start, fields, p.shortRow(end, role))
+	case role != roleData:
+		return p.reject(start, len(g.Names), role.refusal(g.Chunk.LineAt(start)))
 	}
 	g.Starts[g.Rows], g.Ends[g.Rows] = p.rowStart, int32(end)
+	p.position = amongRows
 	if g.Rows++; g.Rows == len(g.Starts) {
-		p.flushed = true
 		return g.Flush(p.use)
 	}
 	return nil
 }
 
-// mayBeNulls reports whether an empty row is as wide as the header, which is how databases write
-// a row of NULLs. The second half of a CRLF and the line break added to the last chunk end no row.
-func (p *parser) mayBeNulls(end int) bool {
+// catchesRow puts the current row through the sieve, unless its first field was unescaped.
+func (p *parser) catchesRow() bool {
+	first := p.grid.Columns[0][p.grid.Rows]
+	return int(first.End) > len(p.data) || p.sieve.catches(p.data, first)
+}
+
+// endsNoRow knows the second half of a CRLF, and the line break that was added to the last chunk.
+func (p *parser) endsNoRow(end int) bool {
 	added := p.grid.Chunk.Last && end == len(p.data)-1
-	noRow := int(p.rowStart) == end && (added || end > 0 && string(p.data[end-1:end+1]) == "\r\n")
-	return p.col == len(p.Names) && !noRow
+	return int(p.rowStart) == end && (added || end > 0 && string(p.data[end-1:end+1]) == "\r\n")
 }
 
-func (p *parser) shortRow(end int, kind string) error {
-	hint := ""
-	if kind != "" {
-		hint = fmt.Sprintf("; if it is %s, --summary-rows skip leaves it out", kind)
+// keepsEmptyRow reports whether an empty row is loaded. One that is as wide as the header
+// is counted otherwise, since that is how databases write a row of NULLs.
+func (p *parser) keepsEmptyRow(end int) bool {
+	if p.endsNoRow(end) {
+		return false
 	}
-	return fmt.Errorf("the row ends after %d of the header's %d fields: %s%s", p.col, p.required, scalar.Quote(p.data[p.rowStart:end]), hint)
+	if p.col == len(p.Names) {
+		// \N says NULL outright.
+		if p.keepEmpty || p.escape != 0 && bytes.IndexByte(p.data[p.rowStart:end], p.escape) >= 0 {
+			return true
+		}
+		p.grid.Chunk.Skipped.Empty.Add(p.grid.Chunk, int(p.rowStart))
+	}
+	if !p.doubleSpaced && p.position != belowTotals {
+		p.position = belowGap
+	}
+	return false
 }
 
-func (p *parser) currentRow() [][]byte {
-	row := make([][]byte, len(p.grid.Columns))
-	for col, spans := range p.grid.Columns {
-		row[col] = p.grid.Field(spans[p.grid.Rows])
+func (p *parser) shortRow(end int, role role) error {
+	hint := "--pad-rows fills the rest with NULL"
+	if role != roleData {
+		hint = fmt.Sprintf("if it is %s, --summary-rows skip leaves it out", role)
 	}
-	return row
+	return fmt.Errorf("the row ends after %d of the header's %d fields: %s; %s",
+		p.col, p.required, scalar.Quote(p.data[p.rowStart:end]), hint)
 }
 
 // reject marks the current row as malformed if the chunk sets such rows aside, and fails otherwise.
@@ -253,7 +299,7 @@ func (p *parser) fail(offset, col int, err error) error {
 }
 
 func (p *parser) locate(offset, col int, err error) *cells.Error {
-	fault := p.grid.Chunk.Errorf(offset, "%w", err)
+	fault := p.grid.Chunk.Errorf(offset, "%w", p.withEscapeHint(err, p.data[p.rowStart:afterLine(p.data, offset)]))
 	if col < len(p.Names) {
 		fault.Column = p.Names[col]
 	}

@@ -18,7 +18,10 @@ import (
 var pool column.Pool
 
 func layoutOf(width int, quotes bool) *Layout {
-	return &Layout{dialect: dialect{delimiter: ',', quotes: quotes}, Names: make([]string, width), required: width, quotesAll: true, summaries: Keep}
+	return &Layout{
+		dialect: dialect{delimiter: ',', quotes: quotes}, Names: make([]string, width), kinds: make([]kind, width),
+		required: width, quotesAll: true, summaries: Keep, trustQuotes: true,
+	}
 }
 
 // parseAll returns the rows up to the first fault.
@@ -50,7 +53,7 @@ func parseByRecord(l *Layout, data []byte) (rows [][]string, ok bool) {
 		if at = r.end; r.err == nil && r.filled() == 0 {
 			continue
 		}
-		if r.err != nil || len(r.fields) < l.required || r.extent() > l.required {
+		if r.err != nil || len(r.fields) < l.required || len(bytes.TrimSpace(bytes.Join(r.fields[l.required:], nil))) > 0 {
 			return rows, false
 		}
 		fields := make([]string, l.required)
@@ -62,8 +65,11 @@ func parseByRecord(l *Layout, data []byte) (rows [][]string, ok bool) {
 	return rows, true
 }
 
-func checkAgainstReference(t *testing.T, data []byte, width, chunkSize int, quotes bool) {
+func checkAgainstReference(t *testing.T, data []byte, width, chunkSize int, quotes, escapes bool) {
 	l := layoutOf(width, quotes)
+	if escapes {
+		l.escape = '\\'
+	}
 	want, ok := parseByRecord(l, data)
 	whole, wholeErr := parseAll(l, data, len(data)+1, 1000)
 	pieces, piecesErr := parseAll(l, data, chunkSize, 3)
@@ -76,7 +82,7 @@ func checkAgainstReference(t *testing.T, data []byte, width, chunkSize int, quot
 }
 
 func TestOddFieldsReadTheSameInChunksOfAnySize(t *testing.T) {
-	fields := []string{"", "a", " b ", `""`, `"c"`, `"d,e"`, "\"f\r\n\"", `"""g"""`, "some longer text", `","`, ` "h" `, `5"`, `i""j"`, `"`, `"k"l`}
+	fields := []string{"", "a", " b ", `""`, `"c"`, `"d,e"`, "\"f\r\n\"", `"""g"""`, "some longer text", `","`, `l\,\\`, "m\\\nn", `"o\"p"`, ` "h" `, `5"`, `i""j"`, `"`, `"k"l`}
 	for seed := range uint64(300) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		width, kinds := 1+rng.IntN(4), 2+rng.IntN(len(fields)-1)
@@ -87,7 +93,7 @@ func TestOddFieldsReadTheSameInChunksOfAnySize(t *testing.T) {
 			}
 			data = append(data[:len(data)-1], []string{"\n", "\r\n", "\r", "\n\n", ",\n"}[rng.IntN(1+int(seed%5))]...)
 		}
-		checkAgainstReference(t, data, width, 1+rng.IntN(1<<rng.IntN(15)), seed%7 != 0)
+		checkAgainstReference(t, data, width, 1+rng.IntN(1<<rng.IntN(15)), seed%7 != 0, seed%3 == 0)
 	}
 }
 
@@ -178,10 +184,12 @@ func TestMalformedRowsAreSetAside(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte("a,\"b\"\"\n\"\r\n 1 ,5\"\n,\n"), uint8(1), uint8(4), true)
-	f.Fuzz(func(t *testing.T, data []byte, width, chunkSize uint8, quotes bool) {
-		if bytes.Count(data, []byte{','}) < cells.MaxColumns {
-			checkAgainstReference(t, data, 1+int(width%4), 1+int(chunkSize), quotes)
+	f.Add([]byte("a,\"b\"\"\n\"\r\n 1 ,5\"\n,\n"), uint8(1), uint8(4), true, false)
+	f.Fuzz(func(t *testing.T, data []byte, width, chunkSize uint8, quotes, escapes bool) {
+		// The reference knows neither the end mark nor the escapes that are no character.
+		special := bytes.IndexByte(data, 0x1a) >= 0 || escapes && (bytes.HasSuffix(data, []byte{'\\'}) || bytes.Contains(data, []byte(`\N`)))
+		if bytes.Count(data, []byte{','}) < cells.MaxColumns && !special {
+			checkAgainstReference(t, data, 1+int(width%4), 1+int(chunkSize), quotes, escapes)
 		}
 	})
 }

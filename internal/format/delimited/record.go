@@ -3,16 +3,17 @@ package delimited
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/skeplake/skep/internal/format/cells"
-	"github.com/skeplake/skep/internal/format/spelling"
 )
 
 // record is a row near the top of a file that has some text.
 type record struct {
 	fields     [][]byte
-	start, end int  // end is past the line break
-	afterGap   bool // an empty row precedes it
+	kinds      []kind // of the fields, once the delimiter is known
+	start, end int    // end is past the line break
+	afterGap   bool   // an empty row precedes it
 	allQuoted  bool
 	err        error // with which the reading of its line ended
 }
@@ -21,15 +22,21 @@ type record struct {
 func (d dialect) records(data []byte, at int, whole bool) []record {
 	const mostRecords, mostFields = 200, 100_000
 	var records []record
-	for gap, fields := false, 0; at < len(data) && len(records) < mostRecords && fields < mostFields; {
+	var comments, fields int
+	for gap := false; at < len(data) && len(records)-comments < mostRecords && fields < mostFields; {
 		r := d.record(data, at)
 		if !whole && !errors.Is(r.err, cells.ErrTooWide) && (r.end == len(data) || errors.Is(r.err, errOpenQuote)) {
 			break
 		}
 		r.afterGap = gap
-		if at, gap = r.end, r.filled() == 0 && r.err == nil; !gap {
-			records, fields = append(records, r), fields+len(r.fields)
+		at, gap = r.end, r.filled() == 0 && r.err == nil
+		if gap {
+			continue
 		}
+		if comments == len(records) && bytes.HasPrefix(r.fields[0], []byte{'#'}) {
+			comments++ // scientific data may start with hundreds
+		}
+		records, fields = append(records, r), fields+len(r.fields)
 	}
 	return records
 }
@@ -49,8 +56,10 @@ func (d dialect) record(data []byte, at int) record {
 		}
 		from, to, quoted := d.content(data, at, end)
 		field := data[from:to]
-		if quoted {
-			field = appendUnescaped(nil, field)
+		if !quoted && d.isEscapedNull(field) {
+			field = nil
+		} else if d.needsUnescaping(field, quoted) {
+			field = d.appendUnescaped(nil, field, quoted)
 		}
 		last := end == len(data) || data[end] != d.delimiter
 		r.fields, r.allQuoted = append(r.fields, field), r.allQuoted && quoted
@@ -81,25 +90,40 @@ func (r record) field(col int) []byte {
 	return nil
 }
 
-func (r record) count(test func([]byte) bool) (n int) {
+// kind returns absent beyond the last field.
+func (r record) kind(col int) kind {
+	if col < len(r.kinds) {
+		return r.kinds[col]
+	}
+	return absent
+}
+
+func (r record) filled() (n int) {
 	for _, field := range r.fields {
-		if len(field) > 0 && test(field) {
+		if hasText(field) {
 			n++
 		}
 	}
 	return n
 }
 
-func (r record) filled() int { return r.count(func([]byte) bool { return true }) }
+// isTitle reports whether r has text in one field only.
+func (r record) isTitle() bool { return r.filled() == 1 && r.err == nil }
 
-// isValue reports whether a field is unlikely as the name of a column. Years are likely.
-func isValue(field []byte) bool {
-	isYear := len(field) == 4 && string(field) >= "1800" && string(field) < "2200"
-	return !isYear && spelling.IsTyped(field)
+// fitted returns r with exactly so many fields, and with the texts that mean NULL left out.
+func (r record) fitted(width int, nulls []string) record {
+	if len(r.fields) == width && len(nulls) == 0 {
+		return r
+	}
+	fields, kinds := make([][]byte, width), make([]kind, width)
+	for col := range fields {
+		if !slices.Contains(nulls, string(r.field(col))) {
+			fields[col], kinds[col] = r.field(col), r.kind(col)
+		}
+	}
+	r.fields, r.kinds = fields, kinds
+	return r
 }
-
-// isMissing reports whether a field stands in for a value.
-func isMissing(field []byte) bool { return isWordOf(field, `-|?|na|n/a|#n/a|null|none|\n`) }
 
 // extent is the number of fields up to the last with text.
 func (r record) extent() int {
@@ -116,10 +140,11 @@ func (r record) isComment() bool {
 }
 
 // usualWidth returns the commonest number of fields, the larger in a tie, and how many records have it.
+// A short table below an empty line counts for more than a longer preamble.
 func usualWidth(records []record) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range records {
-		if r.isComment() && len(records) > 1 {
+		if len(records) > 1 && (r.isComment() || len(r.fields) == 1 && bytes.HasPrefix(r.fields[0], []byte{'#'})) {
 			continue
 		}
 		n := len(r.fields)
@@ -127,22 +152,27 @@ func usualWidth(records []record) (width, count int) {
 			width, count = n, counts[n]
 		}
 	}
+	if last := lastBlock(records); len(last) > 1 && len(last[0].fields) > width {
+		isValue := func(field []byte) bool { return kindOf(field).isValue() }
+		isOtherWidth := func(r record) bool { return len(r.fields) != len(last[0].fields) }
+		if slices.ContainsFunc(last[1].fields, isValue) && !slices.ContainsFunc(last, isOtherWidth) {
+			return len(last[0].fields), len(last)
+		}
+	}
 	return width, count
 }
 
-// typedColumns marks the columns in which most values are numbers, dates or booleans.
-func typedColumns(records []record, width int) []bool {
-	typed := make([]bool, width)
-	for col := range typed {
-		lead := 0
-		for _, r := range records {
-			if field := r.field(col); spelling.IsTyped(field) {
-				lead++
-			} else if len(field) > 0 {
-				lead--
-			}
-		}
-		typed[col] = lead > 0
+// lastBlock returns the records below the last empty line.
+func lastBlock(records []record) []record {
+	at := len(records) - 1
+	for at > 0 && !records[at].afterGap {
+		at--
 	}
-	return typed
+	return records[max(at, 0):]
+}
+
+// isDoubleSpaced reports whether an empty line follows every row, so that it parts nothing.
+func isDoubleSpaced(records []record) bool {
+	const fewest = 3
+	return len(records) >= fewest && !slices.ContainsFunc(records[1:], func(r record) bool { return !r.afterGap })
 }

@@ -2,17 +2,13 @@ package delimited
 
 import (
 	"bytes"
-	"math"
+	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/skeplake/skep/internal/data/types"
-	"github.com/skeplake/skep/internal/format/cells"
-	"github.com/skeplake/skep/internal/format/spelling"
 )
 
-// Summaries says what to do with a row that seems to describe the data: units below the
-// header, the header again, or totals and footnotes at the end. The zero value refuses it.
+// Summaries says what to do with a row that seems to describe the data: units, dashes, the header
+// again, totals or footnotes. The zero value refuses it.
 type Summaries uint8
 
 // The choices.
@@ -21,59 +17,166 @@ const (
 	Keep
 )
 
-const summaryHint = "; say what to do with --summary-rows skip or --summary-rows keep"
+// role is what a row seems to be, as a message calls it.
+type role string
 
-func isWordOf(field []byte, words string) bool {
-	return slices.Contains(strings.Split(words, "|"), strings.ToLower(string(field)))
+const (
+	roleData         role = ""
+	roleHeader       role = "the header again"
+	roleOtherHeader  role = "the header of another table"
+	roleSecondHeader role = "a second header"
+	roleDashes       role = "a rule of dashes"
+	roleUnits        role = "units or a remark"
+	roleTotals       role = "totals"
+	roleFootnote     role = "a footnote"
+)
+
+// position is what comes before a row.
+type position uint8
+
+const (
+	amongRows position = iota
+	belowHeader
+	belowGap
+	belowTotals
+)
+
+// refusal asks the user about a row that starts on the given line.
+func (r role) refusal(line int64) error {
+	const choice = "; say what to do with --summary-rows skip or --summary-rows keep"
+	switch r {
+	case roleOtherHeader:
+		return fmt.Errorf("the row looks like %s; save each table in a file of its own, "+
+			"start here with --skip-rows %d, or load the row as data with --summary-rows keep", r, line-1)
+	case roleSecondHeader:
+		return fmt.Errorf("the row looks like %s, which --skip-rows %d would use%s", r, line-1, choice)
+	case roleDashes:
+		return fmt.Errorf("the row looks like %s%s, or name the dash with --null", r, choice)
+	}
+	return fmt.Errorf("the row looks like %s%s", r, choice)
 }
 
-// isUnits reports whether r has no values, but units above columns that have.
-func isUnits(r record, typed []bool) bool {
-	const units = "mm|cm|m|km|in|ft|mi|g|kg|lb|ml|l|s|ms|min|h|c|f|k|pa|hpa|kw|kwh|usd|eur|gbp|pcs"
-	found := false
-	for col, field := range r.fields {
-		if len(field) == 0 || isMissing(field) {
+// roleOf judges a row of the grid, whose line ends at end.
+func (p *parser) roleOf(index, end int) role {
+	row := p.fieldsOf(index)
+	repeats, reordered := p.matchHeader(row)
+	switch {
+	case repeats && (p.namesValues || p.summaries != Keep):
+		return roleHeader
+	case p.summaries == Keep:
+		return roleData
+	case reordered && p.namesValues:
+		return roleOtherHeader
+	case isRule(row) && (len(row) > 1 || p.position == belowHeader && len(row[0]) > 2):
+		return roleDashes
+	case len(row) < 2:
+		return roleData
+	case p.isTotals(row, end >= p.footer && p.position != belowTotals):
+		return roleTotals
+	case end >= p.footer && p.isFootnote(row):
+		return roleFootnote
+	}
+	return p.roleOfWords(row)
+}
+
+// fieldsOf returns a row of the grid, without the texts that mean NULL. It is valid until the next call.
+func (p *parser) fieldsOf(index int) [][]byte {
+	p.fields = p.fields[:0]
+	for _, spans := range p.grid.Columns {
+		field := p.grid.Field(spans[index])
+		if slices.Contains(p.nulls, string(field)) {
+			field = nil
+		}
+		p.fields = append(p.fields, field)
+	}
+	return p.fields
+}
+
+// matchHeader reports whether row holds the names of the header, as joining files leaves them.
+func (l *Layout) matchHeader(row [][]byte) (inOrder, reordered bool) {
+	bare := func(field []byte) []byte {
+		if rest, marked := bytes.CutPrefix(field, []byte(byteOrderMark)); marked {
+			return bytes.Trim(rest, `"`)
+		}
+		return field
+	}
+	same := func(field []byte, name string) bool { return bytes.EqualFold(bare(field), []byte(name)) }
+	first := slices.IndexFunc(row, hasText)
+	if !l.hasHeader || first < 0 || !slices.ContainsFunc(l.Names, func(name string) bool { return same(row[first], name) }) {
+		return false, false
+	}
+	if slices.EqualFunc(row, l.Names, same) {
+		return true, false
+	}
+	unmatched := map[string]int{}
+	for col, field := range row {
+		unmatched[strings.ToLower(string(bare(field)))]++
+		unmatched[strings.ToLower(l.Names[min(col, len(l.Names)-1)])]--
+	}
+	for _, n := range unmatched {
+		if n != 0 {
+			return false, false
+		}
+	}
+	return false, true
+}
+
+const byteOrderMark = "\ufeff"
+
+func hasText(field []byte) bool { return len(field) > 0 }
+
+func isRule(row [][]byte) bool {
+	return !slices.ContainsFunc(row, func(field []byte) bool { return hasText(field) && !isDashes(field) }) &&
+		slices.ContainsFunc(row, hasText)
+}
+
+// roleOfWords judges a row by the words that it has where the other rows have numbers and dates.
+// A row with a value is data, and so is one such as "bolt,tbc" among others.
+func (p *parser) roleOfWords(row [][]byte) role {
+	var words [][]byte
+	var valueColumns, otherFields int
+	for col, field := range row {
+		if !p.kinds[col].isValue() {
 			continue
 		}
-		if col >= len(typed) || !typed[col] || spelling.IsTyped(field) {
-			return false
-		}
-		found = found || isWordOf(field, units) || bytes.ContainsAny(field, "$€£¥%°/[(") && !bytes.ContainsAny(field, "#0123456789")
-	}
-	return found && len(typed) > 1
-}
-
-// isSecondHeader reports whether r has names, and not all the same, above every column of numbers or dates.
-func isSecondHeader(r record, typed []bool) bool {
-	names := map[string]bool{}
-	for col := range typed {
-		name := r.field(col)
-		if spelling.IsTyped(name) || typed[col] && (len(name) == 0 || isMissing(name) || spelling.IsMeasure(name)) {
-			return false
-		}
-		if typed[col] {
-			names[string(name)] = true
+		valueColumns++
+		if own := kindOf(field); own.isValue() {
+			return roleData
+		} else if own == text {
+			words = append(words, field)
 		}
 	}
-	return len(names) > 1
+	if !slices.ContainsFunc(words, func(word []byte) bool { return !hasDigit(word) && word[0] != '#' }) {
+		return roleData // codes, and the errors of a spreadsheet
+	}
+	for col, field := range row {
+		if !p.kinds[col].isValue() && kindOf(field) != absent {
+			otherFields++
+		}
+	}
+	allNamed := len(words) == valueColumns
+	differ := slices.ContainsFunc(words, func(word []byte) bool { return !bytes.Equal(word, words[0]) })
+	switch {
+	case allNamed && p.position == belowGap && (differ || len(words) == 1 && otherFields > 0):
+		return roleOtherHeader
+	case allNamed && p.position == belowHeader && differ:
+		return roleSecondHeader
+	case otherFields == 0:
+		return roleUnits
+	}
+	return roleData
 }
 
-// underlines reports whether r is the dashes that sqlcmd and Markdown put below every name of a header.
-func (r record) underlines(header record) bool {
-	dashes := r.count(func(field []byte) bool { return len(bytes.Trim(field, "-:")) == 0 })
-	return dashes == r.filled() && dashes == header.filled() && r.count(func(field []byte) bool { return len(field) > 2 }) > 0
-}
-
-// repeatsHeader reports whether a line is the header again, as joining files leaves it.
-func (l *Layout) repeatsHeader(line []byte) bool {
-	mark, found := bytes.CutSuffix(line, l.headerLine)
-	return found && len(l.headerLine) > 0 && (len(mark) == 0 || string(mark) == "\ufeff")
+// isFootnote judges one of the last rows of the file.
+func (p *parser) isFootnote(row [][]byte) bool {
+	label, _, _ := bytes.Cut(row[0], []byte{' '})
+	short := p.col < p.required && !p.padRows
+	return isRemark(row) && (short || p.position == belowTotals || p.kinds[0].isValue() || bytes.HasSuffix(label, []byte{':'}))
 }
 
 // isRemark reports whether row is some words in the first column, and nothing else.
 func isRemark(row [][]byte) bool {
-	hasText := func(field []byte) bool { return len(field) > 0 }
-	return bytes.IndexByte(row[0], ' ') > 0 && !slices.ContainsFunc(row[1:], hasText) && !spelling.IsTyped(row[0])
+	return bytes.IndexByte(row[0], ' ') > 0 && !slices.ContainsFunc(row[1:], hasText) && kindOf(row[0]) == text
 }
 
 // footerStart returns the end of the last row of data that has text and is no remark.
@@ -87,79 +190,4 @@ func (l *Layout) footerStart(data []byte) int {
 		}
 		data = data[:start]
 	}
-}
-
-const repeatedHeader = "the header again"
-
-// summaryKind says what the current row, whose line ends at end, seems to be in place of data, if anything.
-func (p *parser) summaryKind(end int) string {
-	if p.summaries == Keep {
-		return ""
-	}
-	if p.repeatsHeader(p.data[p.rowStart:end]) {
-		return repeatedHeader
-	}
-	if end < p.footer || len(p.Names) < 2 {
-		return ""
-	}
-	row := p.currentRow()
-	if p.isTotals(row) {
-		p.pastTotals = true
-		return "totals"
-	}
-	label, _, _ := bytes.Cut(row[0], []byte{' '})
-	if isRemark(row) && (p.pastTotals || p.typed[0] || p.col < p.required || bytes.HasSuffix(label, []byte{':'})) {
-		return "a footnote"
-	}
-	return ""
-}
-
-// isTotals reports whether row has only numbers and a word such as Total, which the rows above do not explain.
-func (p *parser) isTotals(row [][]byte) bool {
-	const words = "total|totals|grand total|sum|summe|gesamt|gesamtergebnis|total général|total general|totale|totaal|summa|razem|итого|合计|合計"
-	var labels, values int
-	var unlike, usual bool
-	for col, field := range row {
-		switch {
-		case len(field) == 0:
-			unlike = unlike || col < p.required
-		case spelling.IsTyped(field) || spelling.IsMeasure(field):
-			values++
-		case isWordOf(bytes.TrimSuffix(field, []byte{':'}), words):
-			labels, unlike = labels+1, unlike || p.typed[col]
-			usual = slices.ContainsFunc(p.above(col), func(s cells.Span) bool { return bytes.Equal(p.grid.Field(s), field) })
-		default:
-			return false
-		}
-	}
-	return labels == 1 && values > 0 && (unlike || !usual && p.mayAddUp(row))
-}
-
-// above returns a column of the rows before the current one that are still in the grid.
-func (p *parser) above(col int) []cells.Span { return p.grid.Columns[col][:p.grid.Rows] }
-
-// mayAddUp is false only if all rows of the file are at hand, and no field of row is their sum.
-func (p *parser) mayAddUp(row [][]byte) bool {
-	if !p.grid.Chunk.First || p.flushed {
-		return true
-	}
-	for col, field := range row {
-		if spelling.IsMeasure(field) || p.addsUp(col, field, '.') || p.addsUp(col, field, ',') {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *parser) addsUp(col int, field []byte, mark byte) bool {
-	const rounding = 0.01
-	number := func(text []byte) float64 {
-		v, _, _ := spelling.Parse(text, types.Of(types.Double), spelling.Style{Mark: mark}) // other text counts as 0
-		return v.Float()
-	}
-	total, sum := number(field), 0.0
-	for _, span := range p.above(col) {
-		sum += number(p.grid.Field(span))
-	}
-	return total != 0 && math.Abs(sum-total) <= rounding*math.Abs(total)
 }

@@ -182,19 +182,10 @@ func numberSize(text []byte) int {
 
 // nested reads an object or array as text with no blanks between its tokens.
 func (s *scanner) nested() (cells.Span, error) {
-	start, end := s.at, s.at
-	for depth := 0; depth > 0 || end == start; end++ {
-		if end >= len(s.data) {
-			return cells.Span{}, syntaxError{errors.New("invalid JSON: the nested value does not end; is the file cut short?")}
-		}
-		switch s.data[end] {
-		case '"':
-			end, _ = stringEnd(s.data, end+1)
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
+	start := s.at
+	end, ok := nestedEnd(s.data, start)
+	if !ok {
+		return cells.Span{}, syntaxError{errors.New("invalid JSON: the nested value does not end; is the file cut short?")}
 	}
 	text := bytes.NewBuffer(s.grid.Text)
 	if err := json.Compact(text, s.data[start:end]); err != nil {

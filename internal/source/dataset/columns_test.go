@@ -144,7 +144,7 @@ func TestFileWithNoneOfTheTablesColumnsIsRefused(t *testing.T) {
 			"b.jsonl": `{"error":"rate limited"}`, "b.json": `{}`, "b.csv": "error\n", "k=x/b.csv": "error\nrate limited\n",
 			"b.parquet": sourcetest.Parquet(t, struct{ Error int64 }{1}),
 		} {
-			_, err := read(t, files{"a.csv": "id\n1\n", name: content}, dataset.Options{}, target)
+			_, err := read(t, files{name: content}, dataset.Options{}, target)
 			wantRefusal(t, err, filepath.FromSlash(name)+": the file has none of the table's columns")
 		}
 	}

@@ -59,10 +59,7 @@ func Open(ctx context.Context, inputs []source.Input, opts Options, use Use) (*D
 	if slices.ContainsFunc(inputs, source.Input.Remote) {
 		atOnce = max(atOnce, 16) // most of the time goes on waiting
 	}
-	err = d.eachFile(ctx, atOnce, unpack.Footprint+8*int64(sampleSize), func(ctx context.Context, f *file) error {
-		return f.sample(ctx, sampleSize)
-	})
-	if err != nil {
+	if err := d.sampleAll(ctx, atOnce, sampleSize); err != nil {
 		d.Close()
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package dataset
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"path"
 	"strings"
@@ -28,6 +27,12 @@ type file struct {
 	byHeader map[string]int // the columns of JSON, which has them in any order
 	hasRows  atomic.Bool    // of text, even if they have no fields
 	surveyed bool
+
+	folders   []folderKey
+	names     []string // kept for columnNames
+	noHeader  error    // why it cannot be read by itself
+	continues *file    // the earlier part whose header it has
+	note      string   // on how it differs from the other files
 }
 
 // fileColumn is a column of a file, or a key=value folder above the file.
@@ -81,7 +86,7 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 	}
 	defer stream.Close()
 	var head bytes.Buffer
-	if _, err := head.ReadFrom(io.LimitReader(stream, source.HeadSize)); err != nil {
+	if _, err := head.ReadFrom(io.LimitReader(stream, unpack.ForeignSize)); err != nil {
 		return err
 	}
 	if f.format, err = f.binaryFormat(head.Bytes()); err != nil {
@@ -110,26 +115,31 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 // binaryFormat returns 0 for text, whose format shows only once it is decoded.
 func (f *file) binaryFormat(head []byte) (format, error) {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	switch named := f.namedFormat(); {
+	switch {
 	case f.settings.format != 0:
 		return f.settings.format, nil
 	case source.IsParquet(head):
 		return formatParquet, nil
 	case starts("ARROW1\x00"), starts(arrowStreamMagic):
 		return formatArrow, nil
-	case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
-		return 0, errors.New("the file is a workbook or a zip archive; save the sheet as CSV, or unpack the archive")
-	case named == formatParquet, named == formatArrow:
-		return named, nil
+	}
+	if err := unpack.RefuseForeign(f.Name, head); err != nil {
+		return 0, err
+	}
+	if named := f.namedFormat(); named == formatParquet || named == formatArrow {
+		return named, unpack.RefuseDocument(head)
 	}
 	return 0, nil
 }
 
 // namedFormat returns the format that the file's extension claims, if any.
-func (f *file) namedFormat() format {
+func (f *file) namedFormat() format { return formats[f.extension()] }
+
+// extension has no dot, and is the one before that of a compression.
+func (f *file) extension() string {
 	name := strings.ToLower(f.Name)
 	for _, compression := range []string{".gz", ".zst", ".bz2"} {
 		name = strings.TrimSuffix(name, compression)
 	}
-	return formats[strings.TrimPrefix(path.Ext(name), ".")]
+	return strings.TrimPrefix(path.Ext(name), ".")
 }

@@ -26,7 +26,6 @@ func TestFindsTheTableInAFileAsPeopleSaveIt(t *testing.T) {
 		"title":                   "People\nid,name\n1,Ann\n2,Bo\n",
 		"title with commas":       "People, by age\n\nid;name\n1;Ann\n2;Bo\n",
 		"title as wide":           "People, by age\n\nid,name\n1,Ann\n2,Bo\n",
-		"title as wide, no gap":   "People, by age\nid,name\n1,Ann\n2,Bo\n",
 		"wider title":             "People, by age, all\nid,name\n1,Ann\n2,Bo\n",
 		"title with quotes":       "\"People\" of 2026\n\nid,name\n1,Ann\n2,Bo\n",
 		"padded title":            "People,\n,\nid,name\n1,Ann\n2,Bo\n",

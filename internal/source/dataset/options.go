@@ -68,6 +68,7 @@ type settings struct {
 	csv      delimited.Options
 	style    spelling.Style
 	nulls    []string
+	rowsAt   string
 	types    []typeChoice
 
 	cutNanoseconds bool
@@ -81,13 +82,16 @@ type typeChoice struct {
 }
 
 func (o Options) settings() (settings, error) {
-	s := settings{csv: delimited.Options{NoQuotes: o.NoQuotes, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmpty: o.KeepEmptyRows}, nulls: o.Nulls}
+	s := settings{nulls: o.Nulls, rowsAt: o.RowsAt}
+	s.csv = delimited.Options{
+		NoQuotes: o.NoQuotes, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmpty: o.KeepEmptyRows, PadRows: o.PadRows, Nulls: o.Nulls,
+	}
 	s.cutNanoseconds = o.CutNanoseconds
 	s.style.CutNanoseconds, s.maxErrors = o.CutNanoseconds, o.MaxErrors
 	var errs [9]error
 	s.format, errs[0] = choose("--input-format", o.Format, formats)
 	s.encoding, errs[1] = unpack.Encoding(o.Encoding)
-	s.csv.Delimiter, errs[2] = o.delimiter()
+	s.csv.Delimiter, s.csv.Escape, errs[2] = o.dialect()
 	s.csv.Summaries, errs[3] = choose("--summary-rows", o.SummaryRows, map[string]delimited.Summaries{"skip": delimited.Skip, "keep": delimited.Keep})
 	s.style.Mark, errs[4] = choose("--decimal", o.Decimal, map[string]byte{"point": '.', "comma": ',', ".": '.', ",": ','})
 	s.style.Order, errs[5] = choose("--date-order", o.DateOrder, map[string]spelling.Order{"dmy": spelling.DMY, "mdy": spelling.MDY, "ymd": spelling.YMD})
@@ -106,6 +110,17 @@ func choose[T any](flag, word string, choices map[string]T) (T, error) {
 		return choice, fmt.Errorf("%s cannot be %q; the choices are %q", flag, word, slices.Sorted(maps.Keys(choices)))
 	}
 	return choice, nil
+}
+
+func (o Options) dialect() (delimiter, escape byte, err error) {
+	if delimiter, err = o.delimiter(); err != nil || o.Escape == "" {
+		return delimiter, 0, err
+	}
+	escape = o.Escape[0]
+	if len(o.Escape) > 1 || escape <= ' ' || escape > '~' || escape == delimiter || delimiter == 0 && strings.Contains(",;|", o.Escape) {
+		return 0, 0, fmt.Errorf(`--escape cannot be %q; it is one ASCII character other than a blank or a delimiter, such as '\'`, o.Escape)
+	}
+	return delimiter, escape, nil
 }
 
 func (o Options) delimiter() (byte, error) {

@@ -25,6 +25,14 @@ func (s *skippedRows) add(chunk *cells.Chunk) {
 // each kind of line, however many files have such lines.
 func (p *Plan) inputNotes() []string {
 	var notes []string
+	if note, ok := p.folderNote(); ok {
+		notes = append(notes, note)
+	}
+	for _, fp := range p.files {
+		if fp.note != "" {
+			notes = append(notes, fp.note)
+		}
+	}
 	count := func(format string, of func(*filePlan) cells.Tally) {
 		var first cells.Place
 		var files, lines int64
@@ -37,12 +45,18 @@ func (p *Plan) inputNotes() []string {
 			}
 		}
 		switch {
-		case files == 1:
+		case files == 1, files > 1 && files == lines && first.Line == 0:
 			notes = append(notes, fmt.Sprintf("%s: "+format, first, fmt.Sprint(lines)))
 		case files > 1:
 			notes = append(notes, fmt.Sprintf("%s: "+format, first, fmt.Sprintf("%d, in %d files", lines, files)))
 		}
 	}
+	count("it has no header, and takes that of an earlier part; such parts: %s", func(fp *filePlan) cells.Tally {
+		if fp.continues == nil {
+			return cells.Tally{}
+		}
+		return cells.Tally{Count: 1}
+	})
 	count("the header is here; lines above it skipped: %s", func(fp *filePlan) cells.Tally { return fp.text.titles })
 	count("repeats of the header skipped: %s", func(fp *filePlan) cells.Tally { return fp.skipped.Headers })
 	count("summary rows skipped: %s", func(fp *filePlan) cells.Tally { return fp.skipped.Summaries })

@@ -73,10 +73,10 @@ func (f *file) batches(ctx context.Context, data *source.File, wanted []wantedCo
 	if err != nil {
 		return nil, err
 	}
-	return column.NewReader(rows.Schema(), func() (arrow.Record, error) {
+	return f.checkBatches(column.NewReader(rows.Schema(), func() (arrow.Record, error) {
 		rec, err := column.Pull(rows)
 		return rec, withStoredHint(err)
-	}, rows.Release), nil
+	}, rows.Release)), nil
 }
 
 func (c *fileColumn) describes(stored *columnar.Field) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ func (f *file) sampleText(content io.Reader, size int) error {
 		if err == nil {
 			break
 		}
-		if !errors.Is(err, delimited.ErrShortHead) {
+		if !errors.Is(err, delimited.ErrShortHead) && !errors.Is(err, jsonrows.ErrShortHead) {
 			return err
 		}
 		if want > cells.MaxFieldSize {
@@ -70,12 +71,16 @@ func (f *file) sampleText(content io.Reader, size int) error {
 }
 
 func (f *file) detect(head []byte, whole bool) error {
-	if named := f.namedFormat(); f.format == formatJSON || f.format == 0 && (named == formatJSON || named == 0 && jsonrows.Is(head)) {
-		f.format, f.text.grammar, f.byHeader = formatJSON, jsonrows.Detect(head), map[string]int{}
-		return nil
+	if f.format == 0 {
+		if err := unpack.RefuseDocument(head); err != nil {
+			return err
+		}
+	}
+	if named := f.namedFormat(); f.format == formatJSON || f.format == 0 && (named == formatJSON || jsonrows.Is(head) && (named == 0 || isJSONLine(head))) {
+		return f.detectJSON(head, whole)
 	}
 	f.format = formatCSV
-	layout, err := delimited.Detect(f.Name, head, whole, f.csv)
+	layout, err := f.detectCSV(head, whole)
 	if err != nil {
 		return err
 	}
@@ -89,10 +94,44 @@ func (f *file) detect(head []byte, whole bool) error {
 	return nil
 }
 
+// isJSONLine knows JSON under the name of CSV, which is often a server's error message.
+func isJSONLine(head []byte) bool {
+	line, _, _ := bytes.Cut(bytes.TrimSpace(head), []byte{'\n'})
+	return json.Valid(line) || json.Valid(head)
+}
+
+func (f *file) detectJSON(head []byte, whole bool) error {
+	f.format, f.text.grammar, f.byHeader = formatJSON, jsonrows.Detect(head), map[string]int{}
+	switch {
+	case f.isUnwrapped():
+		f.text.grammar = jsonrows.Detect([]byte("[")) // as [jsonrows.RowsAt] gives the rows
+	case f.rowsAt == "" && f.extension() != "jsonl" && f.extension() != "ndjson": // whose names say that each line is a row
+		return jsonrows.RefuseEnvelope(head, whole)
+	}
+	return nil
+}
+
+// isUnwrapped reports whether the rows are taken out of an envelope.
+func (f *file) isUnwrapped() bool { return f.format == formatJSON && f.rowsAt != "" && f.rowsAt != "." }
+
+func (f *file) detectCSV(head []byte, whole bool) (*delimited.Layout, error) {
+	if f.continues == nil {
+		return delimited.Detect(f.Name, head, whole, f.csv)
+	}
+	first, _ := f.continues.csvLayout()
+	if layout, ok := first.NextPart(head, whole); ok {
+		return layout, nil
+	}
+	return nil, fmt.Errorf("%w; nor are its columns those of %s", f.noHeader, cells.Printable(f.continues.Name))
+}
+
 // split cuts the rows of the decoded text into chunks.
 func (f *file) split(text io.Reader, size int) (*cells.Splitter, error) {
 	if _, err := io.CopyN(io.Discard, text, f.text.offset); err != nil {
 		return nil, err
+	}
+	if f.isUnwrapped() {
+		text = jsonrows.RowsAt(text, f.rowsAt)
 	}
 	return &cells.Splitter{File: f.Name, Reader: text, Cut: f.text.Cut, Size: size, Pool: f.pool, Lines: f.text.lines}, nil
 }
@@ -130,6 +169,9 @@ func (f *file) parse(chunk *cells.Chunk, width int, use func(*cells.Grid) error)
 	return f.text.Parse(chunk, cells.RowLimit(width), func(g *cells.Grid) error {
 		if len(f.nulls) > 0 {
 			f.clearNulls(g)
+		}
+		if err := f.checkGrid(g); err != nil {
+			return err
 		}
 		return use(g)
 	})

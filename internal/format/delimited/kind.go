@@ -1,0 +1,89 @@
+package delimited
+
+import (
+	"bytes"
+	"slices"
+	"unicode"
+
+	"github.com/skeplake/skep/internal/format/spelling"
+)
+
+// kind is what a field, or most of a column, holds. It tells rows from the lines that describe them.
+type kind uint8
+
+const (
+	absent kind = iota // nothing, dashes, or a word such as NA
+	text
+	number // or true or false
+	date
+	figure // digits and signs that have no type, such as 09:30 and $5
+	kindCount
+)
+
+func (k kind) isValue() bool { return k > text }
+
+func (k kind) isAmount() bool { return k == number || k == figure }
+
+func hasAmount(kinds []kind) bool { return slices.ContainsFunc(kinds, kind.isAmount) }
+
+func kindOf(field []byte) kind {
+	switch {
+	case len(field) == 0 || isDashes(field) || isWordForNull(field):
+		return absent
+	case len(bytes.TrimLeft(field, digits)) == 0:
+		return number
+	case spelling.IsTyped(field):
+		if spelling.IsDate(field) {
+			return date
+		}
+		return number
+	case hasDigit(field) && (!bytes.ContainsFunc(field, unicode.IsLetter) || spelling.IsMeasure(field)):
+		return figure
+	}
+	return text
+}
+
+const digits = "0123456789"
+
+func hasDigit(field []byte) bool { return bytes.ContainsAny(field, digits) }
+
+func kindsOf(fields [][]byte) []kind {
+	kinds := make([]kind, len(fields))
+	for col, field := range fields {
+		kinds[col] = kindOf(field)
+	}
+	return kinds
+}
+
+// isDashes knows the rules that Markdown and the clients of databases draw, and a dash for no value.
+func isDashes(field []byte) bool {
+	return len(bytes.TrimLeft(field, "-=:+ ")) == 0 && bytes.ContainsAny(field, "-=") ||
+		string(field) == "–" || string(field) == "—"
+}
+
+func isWordForNull(field []byte) bool {
+	return len(field) <= len("null") && slices.ContainsFunc([]string{"?", "na", "n/a", "#n/a", "null", "none", `\n`},
+		func(word string) bool { return bytes.EqualFold(field, []byte(word)) })
+}
+
+func isYear(field []byte) bool {
+	return len(field) == 4 && string(field) >= "1800" && string(field) < "2200" && kindOf(field) == number
+}
+
+// columnKinds returns the commonest kind of value in each column, or text if most of it is text.
+func columnKinds(rows []record, width int) []kind {
+	kinds := make([]kind, width)
+	for col := range kinds {
+		var counts [kindCount]int
+		for _, r := range rows {
+			counts[r.kind(col)]++
+		}
+		switch values := counts[number] + counts[date] + counts[figure]; {
+		case counts[text] > values:
+			kinds[col] = text
+		case values > 0:
+			kinds[col] = number + kind(slices.Index(counts[number:], slices.Max(counts[number:])))
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,111 @@
+package jsonrows
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// ErrShortHead asks for more of the file.
+var ErrShortHead = errors.New("the first object does not end")
+
+// RefuseEnvelope fails if a file that starts with head is a single object that seems to hold the rows, as the reply of an API does.
+func RefuseEnvelope(head []byte, whole bool) error {
+	const longestRow = 4 << 20 // beyond which the first object is taken for the only one
+	head = bytes.TrimLeft(head, space)
+	if !bytes.HasPrefix(head, []byte{'{'}) {
+		return nil
+	}
+	end, ends := nestedEnd(head, 0)
+	switch {
+	case ends && len(bytes.TrimLeft(head[end:], space)) > 0, !ends && whole:
+		return nil
+	case !whole && len(head) < longestRow:
+		return ErrShortHead
+	}
+	const asOneRow = "--rows-at . loads it as one row"
+	found := surveyObject(head)
+	switch {
+	case found.size > 0:
+		return fmt.Errorf("the file is one object, with an array of objects at %q; --rows-at %s loads those as rows, and %s",
+			found.path, shellWord(found.path), asOneRow)
+	case found.byColumn:
+		return fmt.Errorf("the file is one object that holds whole columns, as pandas writes without orient='records'; %s", asOneRow)
+	}
+	return nil
+}
+
+// shellWord shows a path only if it can be typed as it is.
+func shellWord(path string) string {
+	if strings.ContainsFunc(path, func(r rune) bool { return r > 'z' || r < '.' || strings.ContainsRune(";<>?[\\]^`", r) }) {
+		return "PATH"
+	}
+	return path
+}
+
+// envelope is what an object holds that may be rows.
+type envelope struct {
+	path     string // of the largest array of objects
+	size     int    // of that array
+	byColumn bool   // as in {"id":{"0":7,"1":8}}
+}
+
+// surveyObject looks through an object, which may be cut short, and through the objects within it.
+func surveyObject(data []byte) (found envelope) {
+	const deepest = 32
+	var keys []string // the last in each open object
+	for at := 0; at < len(data); at++ {
+		switch data[at] {
+		case '{':
+			if keys = append(keys, ""); len(keys) > deepest {
+				return found
+			}
+		case '}':
+			keys = keys[:max(len(keys)-1, 0)]
+		case '"':
+			end, _ := stringEnd(data, at+1)
+			rest := data[min(end+1, len(data)):]
+			if len(keys) > 0 && bytes.HasPrefix(bytes.TrimLeft(rest, space), []byte{':'}) {
+				key := decodeKey(data[at+1 : end])
+				found.byColumn = found.byColumn || len(keys) == 2 && keys[1] == "0" && key == "1"
+				keys[len(keys)-1] = key
+			}
+			at = end
+		case '[':
+			end, _ := nestedEnd(data, at)
+			if bytes.HasPrefix(bytes.TrimLeft(data[at+1:], space), []byte{'{'}) && end-at > found.size {
+				found.path, found.size = strings.Join(keys, "."), end-at
+			}
+			at = end - 1
+		}
+	}
+	return found
+}
+
+// decodeKey returns a key with a broken escape as it is written.
+func decodeKey(content []byte) string {
+	key := string(content)
+	if bytes.IndexByte(content, '\\') >= 0 {
+		_ = json.Unmarshal([]byte(`"`+key+`"`), &key)
+	}
+	return key
+}
+
+// nestedEnd returns the offset after the object or array at data[at], or len(data) and false.
+func nestedEnd(data []byte, at int) (end int, ok bool) {
+	for depth := 0; at < len(data); at++ {
+		switch data[at] {
+		case '"':
+			at, _ = stringEnd(data, at+1)
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return at + 1, true
+			}
+		}
+	}
+	return len(data), false
+}

@@ -1,0 +1,131 @@
+package source
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/skeplake/skep/internal/format/cells"
+)
+
+// isCompanion knows the files that lie beside data. A name such as manifest.csv is left for data.
+func isCompanion(name string) bool {
+	name = strings.ToLower(name)
+	switch path.Ext(name) {
+	case ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_", ".tmp", ".bak", ".lock",
+		".crc", ".md5", ".sha1", ".sha256", ".sha512", ".sig", ".md", ".metadata":
+		return true
+	}
+	switch strings.TrimSuffix(name, ".txt") {
+	case "readme", "license", "licence", "md5sums", "sha1sums", "sha256sums", "sha512sums", "checksums", "thumbs.db", "desktop.ini":
+		return true
+	}
+	// Redshift appends manifest to the prefix of the parts, and Hadoop marks a folder in S3 with $folder$.
+	return slices.ContainsFunc([]string{"manifest", "$folder$", "~"}, func(end string) bool { return strings.HasSuffix(name, end) })
+}
+
+func (in Input) base() string { return path.Base(filepath.ToSlash(in.Name)) }
+
+// Sift leaves out of the result of [Expand] what must not be loaded, and returns a note for each sort: the companions of
+// data that a folder or pattern has brought in, and the same file again. It refuses what it cannot settle.
+// formatNamed says that the user vouches for the files that were named outright.
+func Sift(inputs []Input, formatNamed bool) (kept []Input, notes []string, err error) {
+	var companions []string
+	var doubtful []Input
+	for _, in := range inputs {
+		name := in.base()
+		switch {
+		case in.IsStream() && in.FoundBy == "", !isCompanion(name) && !hidden(name):
+		case in.FoundBy == "" && in.Size > 0:
+			doubtful = append(doubtful, in)
+		case in.FoundBy != "" && !hidden(name) && !asksForCompanions(in.FoundBy):
+			companions = append(companions, in.Name)
+			continue
+		}
+		kept = append(kept, in)
+	}
+	// The shell's * brings in companions too, but then the user seems to have chosen them.
+	if len(doubtful) > 0 && len(doubtful) < len(kept) && !formatNamed {
+		return nil, nil, fmt.Errorf("%s is named like a file that holds no rows, or is not finished; "+
+			"leave it out, or add --input-format to load it with the others", cells.Printable(doubtful[0].Name))
+	}
+	kept, repeats, err := withoutRepeats(kept)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(companions) > 0 {
+		notes = append(notes, "left out, as no data or not finished: "+someOf(companions))
+	}
+	if len(repeats) > 0 {
+		notes = append(notes, "named twice, and loaded once: "+someOf(repeats))
+	}
+	return kept, notes, refuseCopies(kept)
+}
+
+// asksForCompanions knows a pattern such as *.tmp.
+func asksForCompanions(location string) bool {
+	last := path.Base(filepath.ToSlash(location))
+	return strings.ContainsAny(last, wildcards) && isCompanion(last)
+}
+
+func withoutRepeats(inputs []Input) (kept []Input, repeats []string, err error) {
+	if len(inputs) < 2 {
+		return inputs, nil, nil
+	}
+	addresses, err := Addresses(inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	sameFolder := func(a, b KeyFolder) bool { return a.Key == b.Key && a.Value == b.Value }
+	seen := make(map[string]int, len(inputs))
+	for i, in := range inputs {
+		first, again := seen[addresses[i]]
+		switch {
+		case !again:
+			seen[addresses[i]], kept = i, append(kept, in)
+		case slices.EqualFunc(in.Keys, inputs[first].Keys, sameFolder):
+			repeats = append(repeats, in.Name)
+		default:
+			return nil, nil, fmt.Errorf("%s is %s again, but below other key=value folders; name only one of the two",
+				cells.Printable(in.Name), cells.Printable(inputs[first].Name))
+		}
+	}
+	return kept, repeats, nil
+}
+
+// dataExtensions matches the extensions that say how rows are stored.
+var dataExtensions = regexp.MustCompile(`(?i)(\.(csv|tsv|json|jsonl|ndjson|parquet|arrow|feather))?(\.(gz|zst|bz2))?$`)
+
+// refuseCopies stops at two files that a folder or pattern has brought in, and that differ only in their format or compression.
+func refuseCopies(inputs []Input) error {
+	stems := map[string]string{}
+	for _, in := range inputs {
+		if in.FoundBy == "" || in.Size == 0 {
+			continue
+		}
+		ending := in.Name[max(len(in.Name)-len(".parquet.zst"), 0):]
+		stem := strings.TrimSuffix(in.Name, dataExtensions.FindString(ending))
+		if other, taken := stems[stem]; taken {
+			return fmt.Errorf("%s and %s may be the same rows twice; choose with a pattern such as '*%s', or name each file to load both",
+				cells.Printable(other), cells.Printable(in.Name), cells.Printable(path.Ext(in.base())))
+		}
+		stems[stem] = in.Name
+	}
+	return nil
+}
+
+// someOf lists the first few names.
+func someOf(names []string) string {
+	const most = 5
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, cells.Printable(name))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(shown, ", ")
+}
