@@ -78,6 +78,10 @@ func (e *UnknownFieldError) Error() string { return "the struct has no field " +
 
 // toNested converts between nested types of one kind. A policy that gives NULL gives it for the refused part alone.
 func (c *conversion) toNested() (arrow.Array, error) {
+	dt := column.ArrowType(c.to)
+	if arrow.TypeEqual(c.arr.DataType(), dt) && !c.to.HasLength() {
+		return c.arr, nil
+	}
 	sources, err := matchFields(c.from, c.to, c.policy)
 	if err != nil {
 		return nil, err
@@ -98,7 +102,7 @@ func (c *conversion) toNested() (arrow.Array, error) {
 			return nil, parts.Locate(err, field.Name)
 		}
 	}
-	converted, err := parts.Replace(column.ArrowType(c.to), children)
+	converted, err := parts.Replace(dt, children)
 	if err == nil && c.to.Kind == types.Map && children[0] != parts.Children[0] {
 		err = CheckKeys(column.Unpack(converted))
 	}
