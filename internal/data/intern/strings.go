@@ -16,6 +16,7 @@ type Strings struct {
 	Values flat.Vector
 	prints []fingerprint
 	seed   uint64
+	warmed uint64 // keeps the compiler from dropping the reads of warm
 	index
 }
 
@@ -61,12 +62,50 @@ func (t *Strings) Reset(expected int) {
 // Add stores the id of each value of v in ids. It gives up, and reports false,
 // when the table would hold more than limit values.
 func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
+	var keys [64]key
+	for first := 0; first < len(ids); first += len(keys) {
+		some := keys[:min(len(keys), len(ids)-first)]
+		t.fillKeys(some, v, first)
+		if len(t.prints) > cachedValues {
+			t.warm(some)
+		}
+		for k := range some {
+			p, i := &some[k].fingerprint, first+k
+			for slot := some[k].hash * t.factor >> (t.shift & 63); ; slot++ {
+				id := t.slots[slot&uint64(len(t.slots)-1)] - 1
+				if id < 0 {
+					if len(t.prints) >= limit {
+						return false
+					}
+					ids[i] = t.insert(*p, v.At(i))
+					break
+				}
+				known := &t.prints[id]
+				if (known.a^p.a)|(known.b^p.b)|(known.c^p.c)|(known.size^p.size) == 0 &&
+					(p.size <= shortString || bytes.Equal(t.Values.At(int(id)), v.At(i))) {
+					ids[i] = id
+					break
+				}
+			}
+		}
+	}
+	return true
+}
+
+// key is a value that is about to be looked up.
+type key struct {
+	fingerprint
+	hash uint64
+}
+
+// fillKeys makes those of the values of v from number first on.
+func (t *Strings) fillKeys(keys []key, v *flat.Vector, first int) {
 	data := v.Data
-	for i := range ids {
-		start, size := i*v.Width, v.Width
+	for k := range keys {
+		start, size := (first+k)*v.Width, v.Width
 		if size == 0 {
-			start = int(v.Offsets[i])
-			size = int(v.Offsets[i+1]) - start
+			start = int(v.Offsets[first+k])
+			size = int(v.Offsets[first+k+1]) - start
 		}
 		var p fingerprint
 		if size <= shortString && start+shortString <= len(data) {
@@ -74,24 +113,22 @@ func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
 		} else {
 			p = printOf(data[start:start+size], t.seed)
 		}
-		for slot := p.hash(t.seed) * t.factor >> (t.shift & 63); ; slot++ {
-			id := t.slots[slot&uint64(len(t.slots)-1)] - 1
-			if id < 0 {
-				if len(t.prints) >= limit {
-					return false
-				}
-				ids[i] = t.insert(p, data[start:start+size])
-				break
-			}
-			known := &t.prints[id]
-			if (known.a^p.a)|(known.b^p.b)|(known.c^p.c)|(known.size^p.size) == 0 &&
-				(size <= shortString || bytes.Equal(t.Values.At(int(id)), data[start:start+size])) {
-				ids[i] = id
-				break
-			}
-		}
+		keys[k].fingerprint, keys[k].hash = p, p.hash(t.seed)
 	}
-	return true
+}
+
+// cachedValues is about how many values a table may have and stay in the processor's nearest cache.
+const cachedValues = 1024
+
+// warm reads what the look-up of some keys will. With no branch between them, the cache misses overlap.
+func (t *Strings) warm(keys []key) {
+	slots, prints, factor, shift := t.slots, t.prints, t.factor, t.shift&63
+	var sum uint64
+	for k := range keys {
+		id := slots[keys[k].hash*factor>>shift] - 1
+		sum += prints[id&^(id>>31)].size
+	}
+	t.warmed = sum
 }
 
 func (t *Strings) insert(p fingerprint, s []byte) int32 {
