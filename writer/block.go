@@ -9,6 +9,7 @@ import (
 // block is a batch, sorted by partition. It costs the same however many
 // partitions there are, where a buffer for each partition would not.
 type block struct {
+	// The vectors of a leaf in a list or a map have a string for each segment. The others have an item for each row.
 	vectors []flat.Vector
 	links   []link // one for each segment
 	lease   lease
@@ -31,6 +32,7 @@ type linkRef struct{ block, index int32 }
 type segment struct {
 	block           *block
 	from, to, bytes int32
+	number          int32 // among the block's
 }
 
 func (s *segment) amount() amount { return amount{rows: int(s.to - s.from), bytes: int(s.bytes)} }
@@ -58,6 +60,20 @@ func join(v *flat.Vector, segments []segment, index int) {
 	v.Reserve(rows, bytes)
 	for _, s := range segments {
 		v.Append(&s.block.vectors[index], int(s.from), int(s.to))
+	}
+}
+
+// joinRepeated is [join] for the vector of a leaf in a list or a map.
+func joinRepeated(v *flat.Vector, segments []segment, index int) {
+	bytes := 0
+	for _, s := range segments {
+		data := s.block.vectors[index].At(int(s.number))
+		flat.Prefetch(data[:cap(data)])
+		bytes += len(data)
+	}
+	v.Reserve(len(segments), bytes)
+	for _, s := range segments {
+		v.Append(&s.block.vectors[index], int(s.number), int(s.number)+1)
 	}
 }
 

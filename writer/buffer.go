@@ -10,6 +10,7 @@ import (
 
 // buffer sorts batches into blocks, and hands out each partition's segments.
 type buffer struct {
+	schema *schema
 	limits *limits
 	arena  *arena
 	blocks []*block
@@ -17,31 +18,37 @@ type buffer struct {
 	bytes int
 
 	// The batch at hand.
-	ends          []segmentEnd
+	ends, owners  []int32 // of each segment: the row before which it ends, and its partition
 	counts, order []int32
+	originals     []int // of each vector: itself, or an earlier one that is the same
 	full          []*partition
 }
 
-// segmentEnd is the row at which a partition's segment ends.
-type segmentEnd struct{ partition, row int32 }
-
-func newBuffer(l *limits, a *arena) *buffer { return &buffer{limits: l, arena: a} }
+func newBuffer(s *schema, l *limits, a *arena) *buffer {
+	return &buffer{schema: s, limits: l, arena: a, originals: make([]int, len(s.widths))}
+}
 
 // add stores a batch as a block, and returns the partitions that it brings to a row group's worth.
 func (b *buffer) add(rows *batch, partitions []*partition) ([]*partition, error) {
-	grouped := b.findSegments(rows.ids)
-	if !grouped {
+	var order []int32
+	if !b.findSegments(rows.ids) {
 		b.sort(rows.ids, len(partitions))
+		order = b.order
 	}
+	b.findOriginals(rows.vectors)
 	blk, err := b.allocate(rows)
 	if err != nil {
 		return nil, err
 	}
 	forEach(len(blk.vectors), b.limits.coresFor(rows.bytes), func(i int) {
-		if grouped {
+		switch {
+		case b.originals[i] != i:
+		case b.schema.repeated[i]:
+			blk.vectors[i].GatherGroups(&rows.vectors[i], order, b.ends)
+		case order == nil:
 			blk.vectors[i].Append(&rows.vectors[i], 0, rows.rows)
-		} else {
-			blk.vectors[i].Gather(&rows.vectors[i], b.order)
+		default:
+			blk.vectors[i].Gather(&rows.vectors[i], order)
 		}
 	})
 	if b.bytes == 0 {
@@ -51,21 +58,38 @@ func (b *buffer) add(rows *batch, partitions []*partition) ([]*partition, error)
 	return b.link(blk, partitions), nil
 }
 
+// findOriginals fills b.originals. The leaves in one list mostly have the same levels, which a block keeps once.
+func (b *buffer) findOriginals(vectors []flat.Vector) {
+	repeated := b.schema.repeated
+	for i := range vectors {
+		b.originals[i] = i
+		for k := max(i-flat.MaxVectors, 0); k < i && repeated[i]; k++ {
+			if repeated[k] && vectors[k].IsSame(&vectors[i]) {
+				b.originals[i] = b.originals[k]
+			}
+		}
+	}
+}
+
+func (b *buffer) endSegment(partition, row int32) {
+	b.ends, b.owners = append(b.ends, row), append(b.owners, partition)
+}
+
 // findSegments fills b.ends if the rows already come in segments so long that sorting would not pay.
 func (b *buffer) findSegments(ids []int32) bool {
 	const longSegment = 256
-	b.ends = b.ends[:0]
+	b.ends, b.owners = b.ends[:0], b.owners[:0]
 	current := ids[0]
 	for i, id := range ids {
 		if id != current {
 			if len(b.ends) > len(ids)/longSegment {
 				return false
 			}
-			b.ends = append(b.ends, segmentEnd{current, int32(i)})
+			b.endSegment(current, int32(i))
 			current = id
 		}
 	}
-	b.ends = append(b.ends, segmentEnd{current, int32(len(ids))})
+	b.endSegment(current, int32(len(ids)))
 	return true
 }
 
@@ -76,13 +100,13 @@ func (b *buffer) sort(ids []int32, partitions int) {
 	for _, id := range ids {
 		counts[id]++
 	}
-	b.ends = b.ends[:0]
+	b.ends, b.owners = b.ends[:0], b.owners[:0]
 	var next int32
 	for id, count := range counts {
 		if count > 0 {
 			counts[id] = next
 			next += count
-			b.ends = append(b.ends, segmentEnd{int32(id), next})
+			b.endSegment(int32(id), next)
 		}
 	}
 	for row, id := range ids {
@@ -104,7 +128,14 @@ func (b *buffer) allocate(rows *batch) (_ *block, err error) {
 		return memory
 	}
 	for i := range blk.vectors {
-		blk.vectors[i] = flat.Like(&rows.vectors[i], alloc)
+		switch {
+		case b.originals[i] != i:
+			blk.vectors[i] = blk.vectors[b.originals[i]]
+		case b.schema.repeated[i]:
+			blk.vectors[i] = flat.LikeGroups(&rows.vectors[i], len(b.ends), alloc)
+		default:
+			blk.vectors[i] = flat.Like(&rows.vectors[i], alloc)
+		}
 	}
 	blk.links = column.Reinterpret[link](alloc(len(b.ends) * int(unsafe.Sizeof(link{}))))
 	return blk, err
@@ -113,23 +144,30 @@ func (b *buffer) allocate(rows *batch) (_ *block, err error) {
 // link adds the segments of the newest block to their partitions.
 func (b *buffer) link(blk *block, partitions []*partition) (full []*partition) {
 	rowBytes := 0
-	var stringEnds [][]int32
+	var rowEnds, segmentEnds [][]int32 // of strings
 	for i := range blk.vectors {
 		v := &blk.vectors[i]
+		if b.schema.repeated[i] {
+			segmentEnds = append(segmentEnds, v.Offsets)
+			continue
+		}
 		rowBytes += flat.SlotBytes(v.Width)
 		if v.Width == 0 {
-			stringEnds = append(stringEnds, v.Offsets)
+			rowEnds = append(rowEnds, v.Offsets)
 		}
 	}
 	full = b.full[:0]
 	var from int32
 	for i, end := range b.ends {
-		added := amount{rows: int(end.row - from), bytes: int(end.row-from) * rowBytes}
-		for _, offsets := range stringEnds {
-			added.bytes += int(offsets[end.row] - offsets[from])
+		added := amount{rows: int(end - from), bytes: int(end-from) * rowBytes}
+		for _, offsets := range rowEnds {
+			added.bytes += int(offsets[end] - offsets[from])
 		}
-		p := partitions[end.partition]
-		blk.links[i] = link{from: from, to: end.row, bytes: int32(added.bytes), previous: p.lastSegment}
+		for _, offsets := range segmentEnds {
+			added.bytes += int(offsets[i+1] - offsets[i])
+		}
+		p := partitions[b.owners[i]]
+		blk.links[i] = link{from: from, to: end, bytes: int32(added.bytes), previous: p.lastSegment}
 		p.lastSegment = linkRef{int32(len(b.blocks)), int32(i)}
 		wasFull := p.waiting.reaches(b.limits.groupBytes)
 		p.waiting.add(added)
@@ -138,7 +176,7 @@ func (b *buffer) link(blk *block, partitions []*partition) (full []*partition) {
 			full = append(full, p)
 		}
 		blk.bytes += added.bytes
-		from = end.row
+		from = end
 	}
 	b.bytes += blk.bytes
 	b.full = full
@@ -153,7 +191,7 @@ func (b *buffer) take(p *partition, into []segment) []segment {
 		blk := b.blocks[p.lastSegment.block-1]
 		l := &blk.links[p.lastSegment.index]
 		flat.Prefetch(blk.links[p.lastSegment.index:]) // for the partitions that come next
-		segments = append(segments, segment{block: blk, from: l.from, to: l.to, bytes: l.bytes})
+		segments = append(segments, segment{block: blk, from: l.from, to: l.to, bytes: l.bytes, number: p.lastSegment.index})
 		p.lastSegment = l.previous
 		blk.untaken -= int(l.to - l.from)
 		if blk.untaken == 0 {

@@ -177,7 +177,11 @@ func (o *output) encodeLeaf(c *core, t *jobTask, leaf int) error {
 	vectors := c.vectors[:s.firstVector[leaf+1]-first]
 	for i := range vectors {
 		vectors[i].Reset(s.widths[first+i])
-		join(&vectors[i], t.segments, first+i)
+		if s.repeated[first+i] {
+			joinRepeated(&vectors[i], t.segments, first+i)
+		} else {
+			join(&vectors[i], t.segments, first+i)
+		}
 	}
 	rows := flat.Assemble(&s.leaves[leaf], vectors)
 	if t.to != toFile {

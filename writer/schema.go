@@ -26,6 +26,7 @@ type schema struct {
 	// Rows are sorted and joined as vectors. Leaf i has those from firstVector[i] up to firstVector[i+1].
 	widths      []int
 	firstVector []int
+	repeated    []bool // by vector: its leaf lies in a list or a map
 }
 
 func newSchema(arrowSchema *arrow.Schema, opts Options) (*schema, error) {
@@ -47,9 +48,7 @@ func newSchema(arrowSchema *arrow.Schema, opts Options) (*schema, error) {
 	if len(s.dataFields) == 0 {
 		return nil, errors.New("at least one column must not be a partition column")
 	}
-	if err := s.addLeaves(); err != nil {
-		return nil, err
-	}
+	s.addLeaves()
 	pages := encode.Options{Compression: opts.Compression, V2Encodings: opts.V2Encodings}
 	if pages.SortedBy, err = s.sortingColumns(opts); err != nil {
 		return nil, err
@@ -112,17 +111,14 @@ func (s *schema) addKey(columns []types.Field, name string) error {
 	return nil
 }
 
-func (s *schema) addLeaves() error {
+func (s *schema) addLeaves() {
 	s.leaves, s.firstVector = types.Leaves(s.dataFields), []int{0}
 	for i := range s.leaves {
-		leaf := &s.leaves[i]
-		if leaf.MaxDefinition > flat.MaxLevel {
-			return fmt.Errorf("column %s is nested too deeply", s.dataFields[leaf.Column].Name)
-		}
-		s.widths = append(s.widths, flat.Widths(leaf)...)
+		widths := flat.Widths(&s.leaves[i])
+		s.widths = append(s.widths, widths...)
+		s.repeated = append(s.repeated, slices.Repeat([]bool{s.leaves[i].MaxRepetition > 0}, len(widths))...)
 		s.firstVector = append(s.firstVector, len(s.widths))
 	}
-	return nil
 }
 
 // sortingColumns leaves out the partition columns, which are constant in a file.

@@ -84,7 +84,7 @@ func New(ctx context.Context, store blobstore.Store, arrowSchema *arrow.Schema, 
 	w.overhead = meter{account: w.account}
 	w.input = newInput(schema, limits)
 	w.router = newRouter(schema.keyFields, limits.partitions)
-	w.buffer = newBuffer(limits, newArena(w.account, limits.slabBytes))
+	w.buffer = newBuffer(schema, limits, newArena(w.account, limits.slabBytes))
 	w.output = newOutput(w, store, schema, opts.SpillDir)
 	return w, nil
 }

@@ -49,7 +49,8 @@ func (c *Column) AppendLevels(src *Column, top byte) {
 // definition level unless that can be above 1. So a flat column is a single vector.
 //
 // Inside them a row has any number of entries. Each vector then treats all that a row has,
-// of its values or levels or the lengths of its strings, as one string.
+// of its values or levels or the lengths of its strings, as one string. Those of several
+// rows may also be joined into one, since the repetition levels say where a row starts.
 const (
 	values = iota
 	definition
@@ -83,6 +84,7 @@ func Assemble(leaf *types.Leaf, vectors []Vector) Column {
 	c := Column{Rows: v.Rows}
 	if leaf.MaxRepetition > 0 {
 		c.Definition, c.Repetition = vectors[definition].Data, vectors[repetition].Data
+		c.Rows = bytes.Count(c.Repetition, []byte{0})
 		if v.Width = valueWidth(leaf); v.Width > 0 {
 			v.Rows = len(v.Data) / v.Width
 		} else if sizes := vectors[lengths].Data; len(sizes) > 0 {

@@ -16,6 +16,50 @@ func Like(src *Vector, alloc func(size int) []byte) Vector {
 	return v
 }
 
+// LikeGroups is [Like] for [Vector.GatherGroups].
+func LikeGroups(src *Vector, groups int, alloc func(size int) []byte) Vector {
+	v := Vector{Rows: groups, Data: alloc(len(src.Bytes(0, src.Rows)))}
+	v.Offsets = column.Reinterpret[int32](alloc(4 * (groups + 1)))
+	return v
+}
+
+// GatherGroups is [Vector.Gather] for all rows of a vector of strings with no NULLs, but joins each group of rows
+// into one string. A group ends before the row that ends gives. A nil order is the rows' own.
+func (v *Vector) GatherGroups(src *Vector, order, ends []int32) {
+	offsets, data := src.Offsets, src.Bytes(0, src.Rows)
+	v.Offsets[0] = 0
+	if order == nil {
+		copy(v.Data, data)
+		for group, end := range ends {
+			v.Offsets[group+1] = offsets[end] - offsets[0]
+		}
+		return
+	}
+	warm(src)
+	var starts, stops [1024]int32
+	group, at := 0, int32(0)
+	for first := 0; first < len(order); first += len(starts) {
+		rows, from := order[first:min(first+len(starts), len(order))], at
+		for i, row := range rows {
+			start := offsets[row]
+			at += offsets[row+1] - start
+			starts[i%len(starts)], stops[i%len(stops)] = start, at
+		}
+		copyStrings(v.Data, src.Data, starts[:len(rows)], stops[:len(rows)], int(from))
+		for ; group < len(ends) && int(ends[group]) <= first+len(rows); group++ {
+			v.Offsets[group+1] = stops[int(ends[group])-first-1]
+		}
+	}
+}
+
+// warm asks for rows that were made on another core, since they come over faster in their own order.
+func warm(src *Vector) {
+	if data := src.Bytes(0, src.Rows); len(data) <= cacheBytes {
+		prefetch(data)
+		prefetch(column.Reinterpret[byte](src.Offsets))
+	}
+}
+
 // cacheBytes is what a core's own cache can be expected to hold.
 const cacheBytes = 640 << 10
 
@@ -23,11 +67,7 @@ const cacheBytes = 640 << 10
 // distinct rows if [Like] made it.
 func (v *Vector) Gather(src *Vector, order []int32) {
 	v.Rows, v.Data = len(order), v.Data[:len(order)*v.Width]
-	// The rows were made on another core, and come over faster in their own order.
-	if data := src.Bytes(0, src.Rows); len(data) <= cacheBytes {
-		prefetch(data)
-		prefetch(column.Reinterpret[byte](src.Offsets))
-	}
+	warm(src)
 	if len(src.Valid) > 0 {
 		v.Valid = v.Valid[:v.Rows]
 		gather[uint8](v.Valid, src.Valid, order)

@@ -1,6 +1,7 @@
 package flat
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -10,9 +11,6 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
 )
-
-// MaxLevel is the highest definition level that a leaf may have.
-const MaxLevel = open - 1
 
 // Shredder turns canonical arrays into the vectors of their leaves. The zero value is ready to use.
 type Shredder struct {
@@ -35,9 +33,18 @@ type entries struct {
 	repetition []byte
 	slots      []int32 // of each open entry, counted from from
 	rowStarts  []int32 // each row's first entry, and then the end
+	// ofLeaves is shared by the leaves that end no entry themselves.
+	ofLeaves *leafEntries
 }
 
-// open is above the level of any ended entry.
+// leafEntries is what follows from the entries at a leaf in a list or a map.
+type leafEntries struct {
+	valueStarts []int32 // how many values come before each row, and then all
+	level       byte    // of a value in levels
+	levels      []byte
+}
+
+// open is above the level of any ended entry, which is at most two for each of [types.MaxDepth] types.
 const open = math.MaxUint8
 
 // Shred adds the vectors of a column's leaves, for a range of its rows. It refuses a NULL
@@ -77,7 +84,7 @@ func (s *Shredder) descend(field *types.Field, arr arrow.Array, e entries) error
 		return nil
 	}
 	if list, ok := arr.(array.ListLike); ok {
-		e, arr = s.enterList(&e, listOffsets(list, e.from, e.to)), list.ListValues()
+		e, arr = s.enterList(&e, column.RawOffsets(list)[e.from:e.to+1]), list.ListValues()
 	}
 	for i := range field.Type.Fields {
 		child := arr
@@ -89,14 +96,6 @@ func (s *Shredder) descend(field *types.Field, arr arrow.Array, e entries) error
 		}
 	}
 	return nil
-}
-
-// listOffsets returns the bounds of a range of lists or maps.
-func listOffsets(list arrow.Array, from, to int) []int32 {
-	if from == to { // an empty array need not have offsets
-		return []int32{0}
-	}
-	return column.Reinterpret[int32](list.Data().Buffers()[1].Bytes())[list.Data().Offset():][from : to+1]
 }
 
 // definitionOf returns e.definition, even if all entries are open.
@@ -123,36 +122,36 @@ func (s *Shredder) endAtNulls(e *entries, valid []byte) bool {
 		after[i] = min(level, e.level|-valid[i])
 		changed |= after[i] ^ level
 	}
-	e.definition = after
+	if changed != 0 {
+		e.definition, e.ofLeaves = after, new(leafEntries)
+	}
 	return changed != 0
 }
 
 // enterList gives each open entry an entry for every element of its list. An empty list ends its entry.
 func (s *Shredder) enterList(outer *entries, offsets []int32) entries {
 	first, last := offsets[0], offsets[len(offsets)-1]
-	inner := entries{from: int(first), to: int(last), level: outer.level + 1, depth: outer.depth + 1}
+	inner := entries{from: int(first), to: int(last), level: outer.level + 1, depth: outer.depth + 1, ofLeaves: new(leafEntries)}
 	levels := s.definitionOf(outer)
 	most := len(levels) + int(last-first)
-	definition, repetition, slots := s.Scratch.Bytes(most), s.Scratch.Bytes(most), s.Scratch.int32s(most)
-	Fill(definition, open)
+	definition, repetition, slots := s.Scratch.Bytes(most), s.Scratch.Bytes(most), s.Scratch.int32s(most+slotStep)
 	Fill(repetition, inner.depth)
+	Fill(definition, open)
 	starts := s.Scratch.int32s(len(levels) + 1) // where each outer entry begins among the inner ones
 	var at int32
+	// The lengths of lists cannot be foreseen, so the loop has no branch on those of a few elements.
 	for i, level := range levels {
 		slot, repeated := int32(i), byte(0)
 		if outer.depth > 0 {
 			slot, repeated = outer.slots[i], outer.repetition[i]
 		}
+		start := offsets[slot]
+		length := (offsets[min(int(slot)+1, len(offsets)-1)] - start) & -int32(isOpen(level))
+		hasElements := -length >> 31 // all ones or zero
 		starts[i], repetition[at] = at, repeated
-		if level != open || offsets[slot] == offsets[slot+1] {
-			definition[at], slots[at] = min(level, outer.level), 0
-			at++
-			continue
-		}
-		for element := offsets[slot]; element < offsets[slot+1]; element++ {
-			slots[at] = element - first
-			at++
-		}
+		definition[at] = min(level, outer.level) | byte(hasElements)
+		countFrom(slots[at:], (start-first)&hasElements, length)
+		at += length + 1 + hasElements
 	}
 	starts[len(levels)] = at
 	inner.definition, inner.repetition, inner.slots = definition[:at], repetition[:at], slots[:at]
@@ -161,6 +160,20 @@ func (s *Shredder) enterList(outer *entries, offsets []int32) entries {
 		inner.rowStarts = s.pick(starts, outer.rowStarts)
 	}
 	return inner
+}
+
+// slotStep is how many numbers countFrom writes at a time.
+const slotStep = 8
+
+// countFrom starts dst with n numbers that rise by one, and with the first even if n is 0. It may write slotStep more.
+func countFrom(dst []int32, first, n int32) {
+	for k := int32(0); ; {
+		step, v := (*[slotStep]int32)(dst[k:]), first+k
+		step[0], step[1], step[2], step[3], step[4], step[5], step[6], step[7] = v, v+1, v+2, v+3, v+4, v+5, v+6, v+7
+		if k += slotStep; k >= n {
+			return
+		}
+	}
 }
 
 // pick returns from[i] for each index i.
@@ -176,8 +189,15 @@ func (s *Shredder) pick(from, indexes []int32) []int32 {
 func (s *Shredder) leafLevels(e *entries) []byte {
 	shared := s.definitionOf(e)
 	levels := s.Scratch.Bytes(len(shared))
-	for i, level := range shared {
-		levels[i] = min(level, e.level)
+	const ones = 0x0101010101010101
+	done := len(shared) &^ 7
+	for i := 0; i < done; i += 8 {
+		word := binary.LittleEndian.Uint64(shared[i:])
+		areOpen := (word&(0x7f*ones) + ones) & word >> 7 & ones // 1 in each byte that has all its bits set
+		binary.LittleEndian.PutUint64(levels[i:], word^areOpen*uint64(open^e.level))
+	}
+	for i := done; i < len(shared); i++ {
+		levels[i] = min(shared[i], e.level)
 	}
 	return levels
 }
@@ -202,74 +222,62 @@ func isOpen(level byte) byte { return byte((uint(level) + 1) >> 8) }
 
 // addRepeatedLeaf adds the vectors of a leaf that lies in a list or a map.
 func (s *Shredder) addRepeatedLeaf(arr arrow.Array, e *entries) {
-	// The slots of the values, and how many values come before each entry.
-	slots, before := s.Scratch.int32s(len(e.slots)), s.Scratch.int32s(len(e.slots)+1)
-	var count int32
-	for i, level := range e.definition {
-		slots[count], before[i] = e.slots[i], count
-		count += int32(isOpen(level))
+	shared := e.ofLeaves
+	if shared.valueStarts == nil {
+		shared.valueStarts = s.countValues(e)
 	}
-	before[len(e.slots)] = count
-	valueStarts := s.pick(before, e.rowStarts)
-
+	if shared.levels == nil || shared.level != e.level {
+		shared.levels, shared.level = s.leafLevels(e), e.level
+	}
+	rows := len(e.rowStarts) - 1
 	v := s.Scratch.View(arr, e.from, e.to)
 	v.Valid = nil
-	if int(count) < v.Rows { // some slots are NULL or hidden
+	if int(shared.valueStarts[rows]) < v.Rows { // some slots are NULL or hidden
 		all := v
 		v = Like(&all, s.Scratch.Bytes)
-		v.Gather(&all, slots[:count])
+		v.Gather(&all, s.slotsOfValues(e))
 	}
-	rows := len(valueStarts) - 1
 	byRow := func(offsets []int32, data []byte) Vector { return Vector{Rows: rows, Offsets: offsets, Data: data} }
-	definition, repetition := byRow(e.rowStarts, s.leafLevels(e)), byRow(e.rowStarts, e.repetition)
+	definition, repetition := byRow(e.rowStarts, shared.levels), byRow(e.rowStarts, e.repetition)
 	if v.Width > 0 {
-		s.Vectors = append(s.Vectors, byRow(scale(valueStarts, v.Width), v.Data), definition, repetition)
+		s.Vectors = append(s.Vectors, byRow(s.scaled(shared.valueStarts, v.Width), v.Data), definition, repetition)
 		return
 	}
-	text, lengths := byRow(s.pick(v.Offsets, valueStarts), v.Data), s.Scratch.int32s(v.Rows)
+	text, lengths := byRow(s.pick(v.Offsets, shared.valueStarts), v.Data), s.Scratch.int32s(v.Rows)
+	starts, ends := v.Offsets[:len(lengths)], v.Offsets[1:][:len(lengths)]
 	for i := range lengths {
-		lengths[i] = v.Offsets[i+1] - v.Offsets[i]
+		lengths[i] = ends[i] - starts[i]
 	}
-	sizes := byRow(scale(valueStarts, 4), column.Reinterpret[byte](lengths))
+	sizes := byRow(s.scaled(shared.valueStarts, 4), column.Reinterpret[byte](lengths))
 	s.Vectors = append(s.Vectors, text, definition, repetition, sizes)
 }
 
-// scale multiplies counts in place.
-func scale(counts []int32, factor int) []int32 {
-	for i := range counts {
-		counts[i] *= int32(factor)
+// countValues returns how many open entries come before each row, and then all.
+func (s *Shredder) countValues(e *entries) []int32 {
+	before := s.Scratch.int32s(len(e.definition) + 1)
+	var count int32
+	for i, level := range e.definition {
+		before[i] = count
+		count += int32(isOpen(level))
 	}
-	return counts
+	before[len(e.definition)] = count
+	return s.pick(before, e.rowStarts)
 }
 
-// SlotBytes is what a slot of a vector counts for in the size of rows: at least 4 bytes,
-// which is a string's offset, and the least that Parquet and a dictionary widen a value to.
-func SlotBytes(width int) int { return max(width, 4) }
+// slotsOfValues returns those of the open entries.
+func (s *Shredder) slotsOfValues(e *entries) []int32 {
+	slots, count := s.Scratch.int32s(len(e.slots)), 0
+	for i, level := range e.definition {
+		slots[count] = e.slots[i]
+		count += int(isOpen(level))
+	}
+	return slots[:count]
+}
 
-// Size estimates the bytes of the vectors for a range of a canonical array's rows, without reading the rows.
-func Size(arr arrow.Array, from, to int) int { return size(arr, from, to, 0) }
-
-// size is told how many lists enclose the range, each of which may be an entry of its own.
-func size(arr arrow.Array, from, to, lists int) (total int) {
-	switch arr := arr.(type) {
-	case array.ListLike:
-		offsets := listOffsets(arr, from, to)
-		return size(arr.ListValues(), int(offsets[0]), int(offsets[len(offsets)-1]), lists+to-from)
-	case *array.Struct:
-		for i := range arr.NumField() {
-			total += size(arr.Field(i), from, to, lists)
-		}
-		return total
+func (s *Shredder) scaled(counts []int32, factor int) []int32 {
+	scaled := s.Scratch.int32s(len(counts))
+	for i, count := range counts {
+		scaled[i] = count * int32(factor)
 	}
-	width := Width(arr.DataType())
-	total = (to - from) * SlotBytes(width)
-	if width == 0 {
-		offsets := column.StringsOf(arr).Offsets
-		total += int(offsets[to] - offsets[from])
-	}
-	if lists > 0 {
-		const levelBytes, offsetBytes = 2, 4 * MaxVectors
-		total += levelBytes*(lists+to-from) + offsetBytes*lists
-	}
-	return total
+	return scaled
 }

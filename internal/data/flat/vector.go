@@ -9,6 +9,7 @@ package flat
 
 import (
 	"bytes"
+	"unsafe"
 
 	"github.com/skeplake/skep/internal/data/column"
 )
@@ -105,6 +106,11 @@ func (v *Vector) IsConstant() bool {
 		}
 	}
 	return true
+}
+
+// IsSame reports whether two vectors of strings are views of the same memory.
+func (v *Vector) IsSame(other *Vector) bool {
+	return v.Rows == other.Rows && &v.Offsets[0] == &other.Offsets[0] && unsafe.SliceData(v.Data) == unsafe.SliceData(other.Data)
 }
 
 // Resize returns s with length n and any content, in the same memory if it fits.
