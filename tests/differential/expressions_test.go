@@ -24,14 +24,18 @@ const (
 	date      kind = 'D'
 	timestamp kind = 'T'
 	boolean   kind = 'B'
+	// The parts of these two are never NULL, which the dialects sort differently.
+	array  kind = 'A'
+	record kind = 'R'
 	// inexact values may differ in their last digits, so nothing is computed from them.
 	inexact kind = '~'
 )
 
-var kinds = []kind{integer, integer, integer, double, decimal, text, text, date, timestamp, boolean}
+var kinds = []kind{integer, integer, integer, double, decimal, text, text, date, timestamp, boolean, array, record}
 
 var typeNames = map[kind]string{
 	integer: "int", double: "double", decimal: "decimal(12,2)", text: "string", date: "date", timestamp: "timestamp", boolean: "boolean",
+	array: "«array<int>¦int[]»", record: "«struct<n:int,w:string>¦struct(n int, w string)»",
 }
 
 // forms lists the ways to make each kind, but for those that any kind has. $I is an
@@ -45,6 +49,8 @@ var forms = map[kind][]string{
 		"«datediff(¦(»$D «,¦-» $D)", "cast(floor($F) as int)", "cast(ceil($M) as int)", "cast(«(¦trunc(»$F) as int)",
 		"cast(«(¦trunc(»$M) as bigint)", "cast($B as int)", "cast(sign($M) as int)", "cast(cast($I as string) as int)",
 		"levenshtein(regexp_replace($S, '[é]', 'e'«¦, 'g'»), 'abc')",
+		"«nullif(size(¦(len(»$A)«, -1¦»)", "($A)[«0¦1»]", "($A)[abs($I) % 3«¦ + 1»]", "«array_max¦list_max»($A)", "($R).n",
+		"(«map('a', ¦map {'a': »$I, 'b'«,¦:» $I«)¦}»)[$s]", "«array(¦[»$R, $R«).n[1]¦][2].n»",
 	},
 	double: {
 		"($F + $F)", "($F - $I)", "($f * $f)", "($I / 4)", "($F / 2)", "(- $F)", "abs($F)", "cast($I as double)", "round($F)",
@@ -60,17 +66,24 @@ var forms = map[kind][]string{
 		"concat_ws('-', $S, $S)", "cast($I as string)", "cast($D as string)", "translate($S, 'ab', 'x')", "md5($S)",
 		"regexp_replace($S, '[ab]+', '#'«¦, 'g'»)", "regexp_extract($S, '([a-c]*)(.*)', 2)", "«split¦string_split»($S, 'b')[«0¦1»]",
 		"«date_format¦strftime»($T, '«yyyy/MM/dd HH:mm¦%Y/%m/%d %H:%M»')",
+		"($R).w", "«to_json(¦cast(to_json(»$R«)¦) as string)»", "«concat_ws('+', map_keys(map(¦array_to_string(map_keys(map {»'k'«,¦:» $I«)))¦}), '+')»",
 	},
 	date: {
 		"«date_add(¦(»$D «,¦+» cast($I % 400 as int))", "«date_sub(¦(»$D «,¦-» cast($I % 400 as int))", "cast($T as date)",
 		"cast(last_day($D) as date)", "cast(cast($D as string) as date)",
 	},
 	timestamp: {"cast($D as timestamp)", "($T + interval '90' minute)", "($T - interval '1' day)", "cast(cast($T as string) as timestamp)"},
+	array: {
+		"«array(¦[»coalesce($I, 0), coalesce($i, 1)«)¦]»", "«sort_array¦list_sort»($A)", "«array_remove(¦list_filter(»$A, «¦x -> x <> »2)",
+		"«sort_array(array_distinct¦list_sort(list_distinct»($A))",
+	},
+	record: {"«named_struct('n', ¦struct_pack(n := »coalesce($I, 0), «'w',¦w :=» coalesce($S, ''))"},
 	boolean: {
 		"($B and $B)", "($B or $B)", "($B or $B)", "(not $B)", "($X = $X)", "($X <> $X)", "($X < $X)", "($X <= $x)", "($x > $X)", "($X >= $X)",
 		"($X «<=>¦is not distinct from» $X)", "($X is null)", "($X is not null)", "($X between $x and $x)", "($X not between $x and $X)",
 		"($X in ($x, $x, $x))", "($X not in ($x, $x))", "($I < $F)", "($I = $M)", "($M >= $F)", "($D <= $T)",
 		"($S like 'a%')", "($S not like '%b_')", "($S like $s)", "«(¦regexp_matches(»$S «rlike¦,» '^a|c$')",
+		"«(array_contains¦coalesce(list_contains»($A, $I)«¦, false»)",
 	},
 	inexact: {"($I / nullif($I, 0))", "($F / nullif($F, 0))", "sqrt(abs($F))", "ln(abs($I) + 1)", "exp($I % 5)", "($M * $F)", "cast($M as double)"},
 }
@@ -117,6 +130,10 @@ func (g *generator) literal(k kind) string {
 		return "date '" + oneOf(g, "1969-12-31", "2000-02-29", "2020-12-31", "2021-01-01", "2024-01-31", "2024-03-01") + "'"
 	case timestamp:
 		return "timestamp '" + oneOf(g, "1969-12-31 23:59:59", "2021-01-01 00:00:00", "2024-02-29 23:30:05", "2024-03-01 12:00:00") + "'"
+	case array:
+		return "cast(«array(¦[»" + oneOf(g, "", "1", "2", "1, 2", "2, 1", "2, 0, 2, -3") + "«)¦]» as " + typeNames[k] + ")"
+	case record:
+		return fmt.Sprintf("«named_struct('n', ¦struct_pack(n := »%d, «'w',¦w :=» '%s')", g.IntN(3), oneOf(g, "", "a", "é"))
 	default:
 		return oneOf(g, "true", "false")
 	}

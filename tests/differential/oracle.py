@@ -13,6 +13,8 @@ import duckdb
 def text(value: object) -> str | None:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list | dict):
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     return None if value is None else str(value)
 
 

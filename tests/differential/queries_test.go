@@ -25,13 +25,13 @@ func list(items []string) string { return strings.Join(items, ", ") }
 // Every table has these columns. Its last two are keys where it is partitioned.
 var tableColumns = []attribute{
 	{"i", integer}, {"big", integer}, {"f", double}, {"m", decimal}, {"s", text}, {"d", date}, {"ts", timestamp}, {"b", boolean},
-	{"k", integer}, {"p", text},
+	{"a", array}, {"r", record}, {"k", integer}, {"p", text},
 }
 
-const (
-	dataColumns = "i int, big bigint, f double, m decimal(6,2), s string, d date, ts timestamp, b boolean"
-	keyColumns  = "k int, p string"
-)
+var dataColumns = "i int, big bigint, f double, m decimal(6,2), s string, d date, ts timestamp, b boolean, " +
+	"a " + typeNames[array] + ", r " + typeNames[record]
+
+const keyColumns = "k int, p string"
 
 var tables = []struct {
 	name        string
@@ -75,7 +75,24 @@ func (g *generator) source(depth int) query {
 	for _, c := range from.columns {
 		source.columns = append(source.columns, attribute{alias + "." + c.text, c.kind})
 	}
+	if g.oneIn(6) {
+		return g.exploded(source)
+	}
 	return source
+}
+
+// exploded returns a source with one more column, which has the elements of an array.
+func (g *generator) exploded(from query) query {
+	elements := oneOf(g, g.expression(array, from.columns, g.IntN(2)), g.fill("«array(¦[»$i, $I«)¦]»", from.columns, 1))
+	view := oneOf(g, "«lateral view explode¦join unnest»", "«lateral view outer explode¦left join unnest»")
+	alias, items := g.name("t"), []string{}
+	var result query
+	for i, c := range append(from.columns, attribute{"v.e", integer}) {
+		items = append(items, fmt.Sprintf("%s as c%d", c.text, i))
+		result.columns = append(result.columns, attribute{fmt.Sprintf("%s.c%d", alias, i), c.kind})
+	}
+	result.text = "(select " + list(items) + " from " + from.text + " " + view + "(" + elements + ") v «as e¦(e) on true») " + alias
+	return result
 }
 
 func (g *generator) someKinds(n int) []kind {
@@ -145,6 +162,10 @@ var aggregates = map[kind][]string{
 	integer: {"count(*)", "count($X)", "count(distinct $X)", "cast(sum($I) % 1000 as bigint)", "cast(sum(distinct $I) % 1000 as bigint)"},
 	double:  {"(sum($F) % 64)"},
 	decimal: {"cast(sum($M) % 100 as decimal(12,2))"},
+	array: {
+		"«sort_array(collect_list(¦coalesce(list_sort(list(»coalesce($I, 0)))«¦, [])»",
+		"«sort_array(collect_set(¦coalesce(list_sort(list(distinct »coalesce($I, 0)))«¦, [])»",
+	},
 	inexact: {"avg($I)", "avg($F)", "avg(distinct $I)", "var_pop($F)", "coalesce(var_samp($I), 0)", "stddev_pop($I)", "coalesce(stddev_samp($F), 0)", "covar_pop($I, $F)"},
 }
 
