@@ -74,8 +74,8 @@ func (g conditions) next(depth int) string {
 	}
 }
 
-// fill inserts small files, each with values that lie close together.
-func (g conditions) fill(s session, table string) {
+// fill inserts small files, each with values that lie close together. layout makes a row of its id and its values.
+func (g conditions) fill(s session, layout string) {
 	for file := range 12 {
 		var rows []string
 		starts := make([]int, len(prunedColumns))
@@ -83,7 +83,7 @@ func (g conditions) fill(s session, table string) {
 			starts[i] = g.IntN(len(col.values))
 		}
 		for row := range 1 + g.IntN(3) {
-			values := []string{fmt.Sprint(10*file + row)}
+			var values []string
 			for i, col := range prunedColumns {
 				value := col.values[min(starts[i]+g.IntN(2), len(col.values)-1)]
 				if g.IntN(5) == 0 {
@@ -91,9 +91,9 @@ func (g conditions) fill(s session, table string) {
 				}
 				values = append(values, value)
 			}
-			rows = append(rows, "("+strings.Join(values, ", ")+")")
+			rows = append(rows, fmt.Sprintf(layout, 10*file+row, strings.Join(values, ", ")))
 		}
-		s.run("insert into " + table + " values " + strings.Join(rows, ", "))
+		s.run("insert into t values " + strings.Join(rows, ", "))
 	}
 }
 
@@ -112,7 +112,7 @@ func TestPruningNeverChangesTheRowsOfAQuery(t *testing.T) {
 	} {
 		s, g := newSession(t), conditions{rand.New(rand.NewPCG(uint64(seed), 0))}
 		s.run(fmt.Sprintf("create table t (%s) %s", columns, layout))
-		g.fill(s, "t")
+		g.fill(s, "(%d, %s)")
 		pruned := 0
 		for range 150 {
 			condition := g.next(2)
@@ -128,6 +128,50 @@ func TestPruningNeverChangesTheRowsOfAQuery(t *testing.T) {
 		if pruned < 5 && layout != noStatistics {
 			t.Errorf("seed %d: only %d conditions pruned", seed, pruned)
 		}
+	}
+}
+
+func TestConditionsOnFieldsPruneAsThoseOnColumns(t *testing.T) {
+	var fields, columns []string
+	for _, col := range prunedColumns {
+		fields, columns = append(fields, col.name+":"+col.kind), append(columns, "r.inner."+col.name)
+	}
+	s, g := newSession(t), conditions{rand.New(rand.NewPCG(7, 0))}
+	s.run("create table t (id int, r struct<inner:struct<" + strings.Join(fields, ",") + ">>)")
+	g.fill(s, "(%d, struct(struct(%s)))")
+	s.run("insert into t values (200, null); insert into t values (201, struct(null))")
+	query, pruned := "select id from (select id, "+strings.Join(columns, ", ")+" from t) flat where ", 0
+	for range 150 {
+		condition := g.next(2)
+		want := s.lines(query + "if(" + condition + ", true, false) order by id")
+		if got := s.lines(query + condition + " order by id"); !slices.Equal(got, want) {
+			t.Fatalf("%s\n got %q\nwant %q", condition, got, want)
+		}
+		if readsPart(strings.Join(s.lines("explain "+query+condition), "\n")) {
+			pruned++
+		}
+	}
+	if pruned < 50 {
+		t.Errorf("only %d conditions pruned", pruned)
+	}
+}
+
+func TestAScanReadsOnlyTheFieldsThatAreUsed(t *testing.T) {
+	s := newSession(t)
+	s.run(`create table t (s struct<a:int,b:struct<c:int,d:int>>, l array<struct<a:int,b:int>>, m map<int,struct<a:int,b:int>>);
+		insert into t values (struct(1, struct(2, 3)), array(struct(4, 5)), map(1, struct(6, 7)))`)
+	for query, want := range map[string][2]string{
+		"select s.b.d from t where s is not null":              {"s struct<a:int,b:struct<d:int>>", "3"},
+		"select b.c from (select s.b from t limit 1) x":        {"s struct<b:struct<c:int>>", "2"},
+		"select l[0].b, m[s.a].b from t":                       {"s struct<a:int>, l array<struct<b:int>>, m map<int,struct<b:int>>", "5\t7"},
+		"select b from t lateral view inline(l) i":             {"l array<struct<b:int>>", "5"},
+		"select key from t lateral view explode(m) e":          {"m map<int,struct<a:int>>", "1"},
+		"select max(s.b).c, sort_array(l).a from t group by l": {"s struct<b:struct<c:int,d:int>>, l array<struct<a:int,b:int>>", "2\t[4]"},
+	} {
+		if plan := strings.Join(s.lines("explain "+query), "\n") + "\n"; !strings.Contains(plan, "Scan t: "+want[0]+"\n") {
+			t.Errorf("%s does not read just %s:\n%s", query, want[0], plan)
+		}
+		s.want(query, want[1])
 	}
 }
 

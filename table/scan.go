@@ -25,7 +25,8 @@ type ScanOptions struct {
 	// slice gives batches that only count rows. It may include [FileColumn] and [PositionColumn].
 	//
 	// Paths such as "buyer.id" and "buyer.address.city" read only those fields of a struct. Together they give
-	// one column, buyer, in the place of the first, whose fields are in the table's order.
+	// one column, buyer, in the place of the first, whose fields are in the table's order. A path may lead
+	// through an array, as "items.element.price" does, or through a map, as "stock.value.count" does.
 	Columns []string
 	// Where picks the rows. Files and row groups whose statistics rule it out are not read.
 	Where Predicate

@@ -1,12 +1,6 @@
 package table
 
-import (
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-
-	"github.com/skeplake/skep/internal/data/column"
-	"github.com/skeplake/skep/internal/data/types"
-)
+import "github.com/skeplake/skep/internal/data/types"
 
 // fieldSet names some columns, or some fields of a struct, each with those of its own. Nil is all of them.
 type fieldSet map[string]fieldSet
@@ -38,8 +32,12 @@ func (set fieldSet) pick(fields []types.Field) (picked []types.Field) {
 
 // narrow leaves a struct with the fields that are in the set.
 func (set fieldSet) narrow(field types.Field) types.Field {
-	if set != nil {
-		field.Type.Fields = set.pick(field.Type.Fields)
+	switch parts := field.Type.Fields; {
+	case set == nil:
+	case field.Type.Kind == types.Map: // which needs its keys and some of its values
+		field.Type.Fields = []types.Field{parts[0], set[types.ValueName].narrow(parts[1])}
+	default:
+		field.Type.Fields = set.pick(parts)
 	}
 	return field
 }
@@ -49,7 +47,7 @@ func (l *layout) findPath(name string) []types.Field {
 	if i, ok := l.lookUp(name); ok {
 		return l.columns[i : i+1]
 	}
-	return types.Find(l.columns, name)
+	return types.FindPart(l.columns, name)
 }
 
 // fieldSet holds those of some columns and paths that the table has.
@@ -61,19 +59,4 @@ func (l *layout) fieldSet(names []string) fieldSet {
 		}
 	}
 	return set
-}
-
-// dropFields returns structs with only the fields of dt, and any other array as it is. It copies no values.
-func dropFields(arr arrow.Array, dt arrow.DataType) arrow.Array {
-	whole, isStruct := arr.(*array.Struct)
-	if !isStruct || arrow.TypeEqual(arr.DataType(), dt) {
-		return arr
-	}
-	narrow := column.Nested{Len: arr.Len(), Valid: column.Validity(arr)}
-	for _, field := range column.ChildFields(dt) {
-		i, _ := arr.DataType().(*arrow.StructType).FieldIdx(field.Name)
-		narrow.Children = append(narrow.Children, dropFields(whole.Field(i), field.Type))
-	}
-	arr, _ = narrow.Pack(dt) // only a map can be refused
-	return arr
 }

@@ -30,6 +30,8 @@ func TestScanReadsSomeFieldsOfAStruct(t *testing.T) {
 		{"s.t.b s.t", table.Predicate{}, "struct<t:struct<b:string,c:int>> {{x 4}} NULL {NULL}"},
 		{"s.added", table.Predicate{}, "struct<added:int> {NULL} NULL {NULL}"},
 		{"s.a", table.Not(table.IsNull("s")), "struct<a:int> {2} {7}"},
+		{"s.a", table.Compare("S.t.c", "=", 4), "struct<a:int> {2}"},
+		{"n", table.IsNull("s.t.b"), "int 5 6"},
 	} {
 		opts := table.ScanOptions{Columns: strings.Fields(c.columns), Where: c.where}
 		scan := tt.Must(f.snapshot().Scan(t.Context(), opts))(t)

@@ -121,7 +121,8 @@ func (f *fileScan) accept(rec arrow.Record) (err error) {
 		if columns[i], err = f.column(rec, source, first); err != nil {
 			return err
 		}
-		columns[i] = dropFields(columns[i], f.schema.Field(i).Type) // those that only the filter needs
+		columns[i] = column.Narrow(columns[i], f.schema.Field(i).Type) // the filter may have needed more fields
+		defer columns[i].Release()
 		if matching == nil {
 			continue
 		}

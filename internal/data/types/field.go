@@ -68,14 +68,19 @@ func walk(fields []Field, yield func(Field) bool) bool {
 
 // Find returns the fields along a path through structs, such as buyer.country, or nil if there is none.
 // It ignores letter case. A name may have dots of its own, and then it wins over a path.
-func Find(fields []Field, path string) []Field {
+func Find(fields []Field, path string) []Field { return find(fields, path, false) }
+
+// FindPart is [Find] for a path that may also lead through arrays and maps, such as items.element.price.
+func FindPart(fields []Field, path string) []Field { return find(fields, path, true) }
+
+func find(fields []Field, path string, repeated bool) []Field {
 	if i := slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, path) }); i >= 0 {
 		return []Field{fields[i]}
 	}
 	for _, field := range fields {
 		n := len(field.Name)
-		if field.Type.Kind == Struct && n < len(path) && path[n] == '.' && strings.EqualFold(field.Name, path[:n]) {
-			if below := Find(field.Type.Fields, path[n+1:]); below != nil {
+		if (repeated || field.Type.Kind == Struct) && n < len(path) && path[n] == '.' && strings.EqualFold(field.Name, path[:n]) {
+			if below := find(field.Type.Fields, path[n+1:], repeated); below != nil {
 				return append([]Field{field}, below...)
 			}
 		}

@@ -33,8 +33,8 @@ type node struct {
 	// test, if set, is a cheaper way to the rows where a condition is true.
 	test func(batch) (bitmap, error)
 
-	// input, if not nil, is the index of the column that this is, or that it casts without changing the order of its values.
-	input *int
+	// input is nil unless this is a column, a field of one, or a cast that keeps the order of its values.
+	input *input
 	// implies, if set, returns what holds of a row for which this condition has the given verdict.
 	implies func(verdict bool, columns []string) predicate.Predicate
 	// reads, if set, returns the part of the first operand that is needed for a part of this value.
@@ -117,7 +117,7 @@ func nodeOf(e Expr) *node {
 
 // Column returns the input column with this index.
 func Column(index int, t types.Type) Expr {
-	return &node{typ: t, isColumn: true, input: &index, run: func(b batch) (vector, error) {
+	return &node{typ: t, isColumn: true, input: &input{column: index}, run: func(b batch) (vector, error) {
 		return vector{Array: b.rec.Column(index)}, nil
 	}}
 }

@@ -28,13 +28,32 @@ func (n *node) implied(verdict bool, columns []string) predicate.Predicate {
 	return predicate.Predicate{}
 }
 
-// inputAs returns the column that n is, if casting it to a type keeps the order of its values.
-func (n *node) inputAs(to types.Type) *int {
+// input is a column, or a field that structs lead to from there.
+type input struct {
+	column int
+	fields []string
+	isCast bool
+}
+
+func (in *input) test(op predicate.Op, columns []string) predicate.Predicate {
+	return predicate.Predicate{Op: op, Column: columns[in.column], Fields: in.fields}
+}
+
+// inputAs returns the input that n is, if casting it to a type keeps the order of its values.
+func (n *node) inputAs(to types.Type) *input {
 	widens := n.typ.IsNumeric() && to.IsNumeric() && to.Kind >= n.typ.Kind && (to.Kind != types.Decimal || to.Scale >= n.typ.Scale)
-	if n.isColumn && (widens || n.typ.IsTime() && to.IsTime()) {
-		return n.input
+	if n.input != nil && !n.input.isCast && (widens || n.typ.IsTime() && to.IsTime()) {
+		return &input{column: n.input.column, fields: n.input.fields, isCast: true}
 	}
 	return nil
+}
+
+// inputBelow returns the input that a field of n is.
+func (n *node) inputBelow(name string) *input {
+	if n.input == nil || n.typ.Kind != types.Struct {
+		return nil
+	}
+	return &input{column: n.input.column, fields: append(slices.Clip(n.input.fields), name)}
 }
 
 // mirrored has the operator that says the same with its operands swapped.
@@ -52,7 +71,8 @@ func (n *node) comparing(op syntax.Op, x *node, others []*node) *node {
 		return n
 	}
 	n.implies = func(verdict bool, columns []string) predicate.Predicate {
-		test := predicate.Predicate{Op: predicate.Comparisons[string(op)], Column: columns[*x.input], Type: x.typ}
+		test := x.input.test(predicate.Comparisons[string(op)], columns)
+		test.Type = x.typ
 		if !verdict {
 			test.Op = test.Op.Opposite()
 		}
@@ -80,12 +100,12 @@ func (n *node) comparing(op syntax.Op, x *node, others []*node) *node {
 
 // testingNull notes that n is x IS NULL.
 func (n *node) testingNull(x *node) *node {
-	if x.isColumn && x.input != nil {
+	if x.input != nil && !x.input.isCast {
 		n.implies = func(verdict bool, columns []string) predicate.Predicate {
 			if verdict {
-				return predicate.Predicate{Op: predicate.IsNull, Column: columns[*x.input]}
+				return x.input.test(predicate.IsNull, columns)
 			}
-			return predicate.Predicate{Op: predicate.NotNull, Column: columns[*x.input]}
+			return x.input.test(predicate.NotNull, columns)
 		}
 	}
 	return n

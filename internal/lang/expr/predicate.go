@@ -10,6 +10,7 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/partition"
 	"github.com/skeplake/skep/internal/data/predicate"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
@@ -58,7 +59,7 @@ func (b predicateBinder) bind(p predicate.Predicate) (n *node, err error) {
 }
 
 func (b predicateBinder) bindTest(p predicate.Predicate) (*node, error) {
-	x, err := columnNamed(b.schema, p.Column)
+	x, err := b.tested(p)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +86,27 @@ func (b predicateBinder) bindTest(p predicate.Predicate) (*node, error) {
 		}
 	}
 	return nil, errors.New("its operator is none of = <> < <= > >=")
+}
+
+// tested returns the column of a test, or the field that a path such as buyer.country names.
+func (b predicateBinder) tested(p predicate.Predicate) (*node, error) {
+	x, err := columnNamed(b.schema, p.Column)
+	fields := p.Fields
+	if err != nil {
+		columns, _ := column.FieldsOf(b.schema.Fields()) // they are a table's
+		path := types.Find(columns, p.Column)
+		if path == nil {
+			return nil, err
+		}
+		for _, field := range path[1:] {
+			fields = append(fields, field.Name)
+		}
+		x, err = columnNamed(b.schema, path[0].Name)
+	}
+	for i := 0; i < len(fields) && err == nil; i++ {
+		x, err = member(fields[i])(&site{args: []*node{x}})
+	}
+	return x, err
 }
 
 // perPartition is a condition that has one verdict for a whole batch, and of which p holds where that is true.

@@ -14,7 +14,7 @@ type Path = []string
 func Reads(e Expr, part Path, read func(column int, part Path)) {
 	n := nodeOf(e)
 	if n.isColumn {
-		read(*n.input, part)
+		read(n.input.column, part)
 	}
 	for i, arg := range n.args {
 		if i == 0 && n.reads != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/partition"
 	"github.com/skeplake/skep/internal/data/spill"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/sql/internal/plan"
 	"github.com/skeplake/skep/table"
@@ -143,14 +144,14 @@ func (s *sharedSource) Keys() []partition.Key         { return []partition.Key{n
 
 func (s *sharedSource) Extent(table.Predicate) plan.Extent { return plan.Extent{} }
 
-func (s *sharedSource) Scan(_ context.Context, columns []string, _ table.Predicate) (array.RecordReader, error) {
+func (s *sharedSource) Scan(_ context.Context, columns []types.Field, _ table.Predicate) (array.RecordReader, error) {
 	if err := s.collect(); err != nil {
 		return nil, err
 	}
 	names := column.Names(s.Schema())
 	indexes, fields := make([]int, len(columns)), make([]arrow.Field, len(columns))
-	for i, name := range columns {
-		indexes[i] = slices.Index(names, name)
+	for i, c := range columns {
+		indexes[i] = slices.Index(names, c.Name)
 		fields[i] = s.Schema().Field(indexes[i])
 	}
 	schema := arrow.NewSchema(fields, nil)

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -153,8 +155,29 @@ func (t *openTable) Keys() []partition.Key {
 	return all
 }
 
-func (t *openTable) Scan(ctx context.Context, columns []string, where table.Predicate) (array.RecordReader, error) {
-	return t.snapshot.Scan(ctx, table.ScanOptions{Columns: append([]string{}, columns...), Where: where, Lenient: t.Expr.Lenient})
+func (t *openTable) Scan(ctx context.Context, columns []types.Field, where table.Predicate) (array.RecordReader, error) {
+	paths := []string{}
+	for _, c := range columns {
+		paths = append(paths, t.pathsOf(c)...)
+	}
+	return t.snapshot.Scan(ctx, table.ScanOptions{Columns: paths, Where: where, Lenient: t.Expr.Lenient})
+}
+
+// pathsOf names the leaves of a column that lacks some, unless a dot in a name would make a path ambiguous.
+func (t *openTable) pathsOf(c types.Field) (paths []string) {
+	whole := []string{c.Name}
+	if !c.Type.IsNested() {
+		return whole
+	}
+	stored := column.TypeOf(t.Schema().Field(t.Schema().FieldIndices(c.Name)[0]))
+	hasDot := func(name string) bool { return strings.Contains(name, ".") }
+	if c.Type.Equal(stored) || hasDot(stored.String()) || slices.ContainsFunc(column.Names(t.Schema()), hasDot) {
+		return whole
+	}
+	for _, leaf := range types.Leaves([]types.Field{c}) {
+		paths = append(paths, strings.Join(leaf.Names, "."))
+	}
+	return paths
 }
 
 func (t *openTable) Extent(where table.Predicate) (extent plan.Extent) {

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/sql/internal/plan"
@@ -72,17 +73,24 @@ func (c *compiler) compile(s *plan.Scalar, index map[*plan.Column]int) expr.Expr
 }
 
 func scan(op *plan.Scan) source {
-	names := make([]string, len(op.Columns))
+	fields, schema := make([]types.Field, len(op.Columns)), schemaOf(op.Columns)
 	for i, c := range op.Columns {
-		names[i] = c.Name
+		fields[i] = types.Field{Name: c.Name, Type: c.Type}
 	}
 	return func(ctx context.Context, emit sink) error {
-		rows, err := op.Table.Scan(ctx, names, op.Where)
+		rows, err := op.Table.Scan(ctx, fields, op.Where)
 		if err != nil {
 			return err
 		}
 		defer rows.Release()
-		return drain(ctx, rows, emit)
+		return drain(ctx, rows, func(rec arrow.Record) error {
+			arrays := make([]arrow.Array, len(fields))
+			for i, arr := range rec.Columns() {
+				arrays[i] = column.Narrow(arr, schema.Field(i).Type)
+				defer arrays[i].Release()
+			}
+			return emit.columns(schema, arrays, int(rec.NumRows()))
+		})
 	}
 }
 

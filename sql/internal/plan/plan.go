@@ -27,8 +27,8 @@ type Table interface {
 	// Keys lists every partition.
 	Keys() []partition.Key
 	// Scan reads columns, which may be empty. It leaves out the partitions that where rules out, and perhaps
-	// other rows of which it is false.
-	Scan(ctx context.Context, columns []string, where predicate.Predicate) (array.RecordReader, error)
+	// other rows of which it is false. Their types may lack fields of structs, which it need not read then.
+	Scan(ctx context.Context, columns []types.Field, where predicate.Predicate) (array.RecordReader, error)
 	// Extent says how much of the table such a scan reads.
 	Extent(where predicate.Predicate) Extent
 }
@@ -81,6 +81,7 @@ func Build(ctx context.Context, q *syntax.Query, opts Options) (*Plan, error) {
 		}
 	}
 	trim(p.Root, setOf(p.Result))
+	narrow(p.Root, p.Result)
 	fields := make([]arrow.Field, len(result.fields))
 	for i, f := range result.fields {
 		fields[i] = column.Field(f.name, f.column.Type)

@@ -128,5 +128,10 @@ func (op *Scan) describe() string {
 	if len(op.Columns) == 0 {
 		return "Scan " + op.Table.Name() + ": no columns"
 	}
-	return "Scan " + op.Table.Name() + ": " + strings.Join(each(op.Columns, func(c *Column) string { return c.Name }), ", ")
+	return "Scan " + op.Table.Name() + ": " + strings.Join(each(op.Columns, func(c *Column) string {
+		if c.Type.IsNested() { // whose type shows the fields that are read
+			return c.Name + " " + c.Type.String()
+		}
+		return c.Name
+	}), ", ")
 }

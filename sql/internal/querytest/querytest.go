@@ -188,10 +188,10 @@ func (t *table) Keys() (keys []partition.Key) {
 	return slices.CompactFunc(keys, slices.Equal)
 }
 
-func (t *table) Scan(_ context.Context, columns []string, where predicate.Predicate) (array.RecordReader, error) {
+func (t *table) Scan(_ context.Context, columns []types.Field, where predicate.Predicate) (array.RecordReader, error) {
 	fields := make([]arrow.Field, len(columns))
-	for i, name := range columns {
-		fields[i] = t.schema.Field(t.schema.FieldIndices(name)[0])
+	for i, c := range columns {
+		fields[i] = t.schema.Field(t.schema.FieldIndices(c.Name)[0])
 	}
 	schema, rest := arrow.NewSchema(fields, nil), slices.DeleteFunc(slices.Clone(t.batches), func(b batch) bool { return !where.MayMatchKey(t.spec, b.key) })
 	return column.NewReader(schema, func() (arrow.Record, error) {
