@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
 )
 
 // columnSlice is some rows of one column, or some slots of a part of one.
@@ -21,6 +22,8 @@ type columnSlice struct {
 	room       *room
 	from, rows int
 
+	inNestedColumn bool
+
 	// masks has the values read as NULL that lie under a NULL parent, or in no list.
 	masks   bool
 	visible []byte // a bitmap of the others, or nil for all
@@ -30,16 +33,16 @@ type columnSlice struct {
 type room struct {
 	left     int
 	canSplit bool
-	nested   int // taken by the current column's nested values
+	nested   int // taken by nested values
 }
 
 // readColumn is read for a whole column.
 func (s columnSlice) readColumn() (arrow.Array, error) {
-	s.room.nested = 0
+	s.inNestedColumn = s.parts != nil
 	before := *s.room
 	arr, err := s.read()
 	// A value that no row shows may be anything. It is seldom at fault, so only a second try looks out for those.
-	if _, inRow := errors.AsType[*column.RowError](err); inRow && s.parts != nil {
+	if _, inRow := errors.AsType[*column.RowError](err); inRow && s.inNestedColumn {
 		*s.room, s.masks = before, true
 		return s.read()
 	}
@@ -167,9 +170,14 @@ func widenDecimals[T int32 | int64](dst, src *memory.Buffer) {
 // takeRoom decides whether the slice may hold size more bytes.
 func (s columnSlice) takeRoom(size int) error {
 	s.room.left -= size
+	if s.inNestedColumn {
+		s.room.nested += size
+	}
 	switch {
 	case s.room.left < 0 && s.room.canSplit:
 		return errSplit
+	case s.room.nested > columnar.MaxRowBytes: // this also keeps the offsets of lists within 32 bits
+		return columnar.ErrRowTooLarge
 	case size > math.MaxInt32:
 		return column.ErrTooLarge
 	default:

@@ -169,12 +169,14 @@ func (s columnSlice) expand(indexes arrow.Array) (_ arrow.Array, err error) {
 	if d.file != nil {
 		return s.takeFromDisk(d, rows)
 	}
-	return s.take(d.values, rows)
+	if err := s.takeRoom(takenSize(d.values, rows)); err != nil {
+		return nil, err
+	}
+	return column.Take(d.values, rows)
 }
 
-// take is [column.Take] if there is room for the result, which may repeat a large value.
-func (s columnSlice) take(values arrow.Array, rows []int32) (_ arrow.Array, err error) {
-	size := 0
+// takenSize is the bytes of text and nested values that some rows have. They may repeat a large value.
+func takenSize(values arrow.Array, rows []int32) (size int) {
 	switch dt := values.DataType(); {
 	case arrow.IsBaseBinary(dt.ID()):
 		text := column.StringsOf(values)
@@ -183,19 +185,14 @@ func (s columnSlice) take(values arrow.Array, rows []int32) (_ arrow.Array, err 
 				size += len(text.At(int(row)))
 			}
 		}
-		err = s.takeRoom(size)
 	case column.IsNested(dt):
 		nested := column.NewChunks(dt)
 		nested.Add(values)
 		for _, row := range rows {
 			size += nested.ValueSize(column.Place(row))
 		}
-		err = s.takeNestedRoom(size)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return column.Take(values, rows)
+	return size
 }
 
 // takeFromDisk is [column.Take] for a dictionary whose values are on disk.

@@ -1,10 +1,14 @@
 package arrowipc_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -13,7 +17,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/arrowipc"
 	"github.com/skeplake/skep/internal/format/columnar"
+	budget "github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/testkit/columntest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 )
@@ -71,23 +77,54 @@ func TestNestedBatchesKeepToTheBudget(t *testing.T) {
 	readWithin(t, save(t, false, recordOf(arr), 20_000, ipc.WithLZ4()), want)
 }
 
-// sameList returns list views that all show the whole of values.
-func sameList(values arrow.Array, rows int) arrow.Record {
-	buffer := func(value int) *memory.Buffer {
-		return memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(slices.Repeat([]int32{int32(value)}, rows)))
+// listViews returns lists of one size that start anywhere in values.
+func listViews(values arrow.Array, starts []int32, size int32) arrow.Record {
+	buffers := []*memory.Buffer{
+		nil,
+		memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(starts)),
+		memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(slices.Repeat([]int32{size}, len(starts)))),
 	}
-	buffers, children := []*memory.Buffer{nil, buffer(0), buffer(values.Len())}, []arrow.ArrayData{values.Data()}
-	return recordOf(array.MakeFromData(array.NewData(arrow.ListViewOf(values.DataType()), rows, buffers, children, 0, 0)))
+	data := array.NewData(arrow.ListViewOf(values.DataType()), len(starts), buffers, []arrow.ArrayData{values.Data()}, 0, 0)
+	return recordOf(array.MakeFromData(data))
 }
 
 func TestOverlappingListsKeepToTheBudget(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
-	rec := sameList(fromJSON(t, arrow.BinaryTypes.String, `["`+long+`"]`), 100)
+	rec := listViews(fromJSON(t, arrow.BinaryTypes.String, `["`+long+`"]`), make([]int32, 100), 1)
 	readWithin(t, save(t, false, rec, 100), slices.Repeat([]string{"[" + long + "]"}, 100))
 }
 
+// countedReader adds up the bytes that are read.
+type countedReader struct {
+	io.ReaderAt
+	total atomic.Int64
+}
+
+func (c *countedReader) ReadAt(buf []byte, offset int64) (int, error) {
+	c.total.Add(int64(len(buf)))
+	return c.ReaderAt.ReadAt(buf, offset)
+}
+
+func TestShuffledListsAreNotReadOverAndOver(t *testing.T) {
+	const rows = 5000
+	values := array.NewStringBuilder(memory.DefaultAllocator)
+	starts, want := make([]int32, rows), make([]string, rows)
+	for row, slot := range rand.New(rand.NewPCG(1, 2)).Perm(rows) {
+		values.Append(fmt.Sprintf("%1000d", row))
+		starts[row], want[row] = int32(slot), fmt.Sprintf("[%1000d]", slot)
+	}
+	data := save(t, false, listViews(values.NewArray(), starts, 1), rows)
+	ctx, file := budget.With(t.Context(), budget.New(16<<20)), &countedReader{ReaderAt: bytes.NewReader(data)}
+	r, err := arrowipc.OpenFile(ctx, file, int64(len(data)))
+	testenv.Check(t, err)
+	got, err := drain(r.ReadColumns(ctx, columnar.All(r), columnar.Options{}))
+	if err != nil || !slices.Equal(got.rows, want) || file.total.Load() > 5*int64(len(data)) {
+		t.Errorf("got %d rows, %v, after reading %d bytes of %d", len(got.rows), err, file.total.Load(), len(data))
+	}
+}
+
 func TestARowOfAnyDeclaredLengthIsRefused(t *testing.T) {
-	_, err := drain(open(t.Context(), save(t, false, sameList(array.NewNull(1<<30), 2), 2)))
+	_, err := drain(open(t.Context(), save(t, false, listViews(array.NewNull(1<<30), []int32{0, 0}, 1<<30), 2)))
 	if !errors.Is(err, columnar.ErrRowTooLarge) {
 		t.Errorf("got %v", err)
 	}

@@ -56,7 +56,7 @@ type Options struct {
 	CutNanoseconds bool
 }
 
-// MaxRowBytes limits what one row of a nested column takes in memory. A few stored bytes can declare any length.
+// MaxRowBytes limits what the nested values of one row take in memory. A few stored bytes can declare any length.
 const MaxRowBytes = 1 << 30
 
 // ErrRowTooLarge is the error for a row past [MaxRowBytes].

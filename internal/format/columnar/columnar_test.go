@@ -179,7 +179,7 @@ func TestATargetReachesIntoNestedTypes(t *testing.T) {
 	testenv.Check(t, err)
 	for target, want := range map[string]string{
 		"struct<ID:binary>":           "struct<id:binary,waits:array<string>,times:map<string,string>,void:array<void>>",
-		"struct<waits:array<bigint>>": "field waits.element: it is a duration",
+		"struct<waits:array<bigint>>": "field waits.element: a duration loads as a string",
 	} {
 		parsed, err := types.Parse(target)
 		testenv.Check(t, err)

@@ -33,8 +33,11 @@ type Field struct {
 // Unsupported returns the error for a type that skep cannot read.
 func Unsupported(name string) error { return fmt.Errorf("the type %s is not supported", name) }
 
-var errZone = errors.New("its timestamps have a time zone, which timestamp_ntz would lose; " +
-	"load them as timestamp, or cast them to keep the time in UTC")
+// The errors for a target that would lose a part of every value.
+var (
+	ErrZone = errors.New("its timestamps have a time zone, which timestamp_ntz would lose")
+	ErrUnit = errors.New("a duration loads as a string, such as PT1.5S")
+)
 
 // TypeFor returns the type in which to read the field, if its values are then cast to target.
 //
@@ -95,13 +98,12 @@ func (f *Field) flatTypeFor(target types.Type) (types.Type, error) {
 		return text, nil
 	case *arrow.DurationType:
 		if target.Kind != types.Null && !target.IsText() {
-			return text, fmt.Errorf("it is a duration, whose unit (%s) %s would lose; it loads as a string, such as PT1.5S",
-				stored.Unit, target)
+			return text, fmt.Errorf("%w, since %s would lose its unit (%s)", ErrUnit, target, stored.Unit)
 		}
 		return text, nil
 	case *arrow.TimestampType:
 		if stored.TimeZone != "" && !f.ZoneUnstated && target.Kind == types.TimestampNTZ {
-			return target, errZone
+			return target, ErrZone
 		}
 	case *arrow.Decimal256Type:
 		if isWide(stored) {
@@ -124,10 +126,7 @@ func isWide(dt *arrow.Decimal256Type) bool {
 }
 
 func wideTypeFor(stored *arrow.Decimal256Type, target types.Type) types.Type {
-	switch {
-	case target.Kind == types.Decimal:
-		return target
-	case target.Kind != types.Null:
+	if target.Kind != types.Null {
 		return types.Of(types.String) // it holds every value, and the cast reads it
 	}
 	// The digits that are too many come off the fraction while it has more than 18, and then off the whole part.

@@ -38,9 +38,6 @@ func (f *file) readSchema(ctx context.Context, data *source.File) error {
 	}
 	for _, c := range columns {
 		t, err := c.TypeFor(types.Type{})
-		if err != nil {
-			err = fmt.Errorf("column %s: %w; --exclude leaves it out", cells.Printable(c.Name), err)
-		}
 		f.columns = append(f.columns, &fileColumn{header: c.Name, stored: t, unreadable: err})
 	}
 	f.surveyed = true
@@ -64,14 +61,11 @@ func (f *file) batches(ctx context.Context, data *source.File, wanted []wantedCo
 	}
 	columns := make([]columnar.Wanted, len(wanted))
 	for i, c := range wanted {
-		if c.unreadable != nil {
-			return nil, c.unreadable
-		}
 		columns[i] = columnar.Wanted{Index: indexes[c.fileColumn], Target: c.target}
 	}
 	rows, err := stored.ReadColumns(ctx, columns, columnar.Options{CutNanoseconds: f.cutNanoseconds})
 	if err != nil {
-		return nil, err
+		return nil, withStoredHint(err)
 	}
 	return f.checkBatches(column.NewReader(rows.Schema(), func() (arrow.Record, error) {
 		rec, err := column.Pull(rows)
@@ -95,15 +89,15 @@ func (f *file) openStored(ctx context.Context, data *source.File) (columnar.File
 	}
 }
 
-// withStoredHint names the flag that settles a value which a reader has refused.
+// withStoredHint names the flag that settles what a reader has refused.
 func withStoredHint(err error) error {
-	switch refusal, ok := errors.AsType[*scalar.Refusal](err); {
-	case !ok:
-		return err
-	case refusal.Reason == scalar.LosesNanoseconds:
-		return fmt.Errorf("%w, or cut them with --cut-nanoseconds", err)
-	case refusal.Type.Kind == types.Decimal: // only one of more than 38 digits is narrowed as it is read
-		return fmt.Errorf("%w; --type gives a new column another decimal type, or string", err)
+	switch refusal, isRefusal := errors.AsType[*scalar.Refusal](err); {
+	case isRefusal && refusal.Reason == scalar.LosesNanoseconds:
+		return fmt.Errorf("%w; %s", err, nanosecondsHint)
+	case errors.Is(err, columnar.ErrZone):
+		return fmt.Errorf("%w; --set 'COLUMN=cast(COLUMN as timestamp_ntz)' keeps the time in UTC", err)
+	case errors.Is(err, columnar.ErrUnit):
+		return fmt.Errorf("%w; --set can compute the column from that string", err)
 	default:
 		return err
 	}

@@ -74,6 +74,8 @@ func TestStoredTypesLoadWithoutLoss(t *testing.T) {
 		run(t, []example{
 			{name: "times", files: in("micros millis nanos seconds"), want: "v:string\n23:59:59.999999\n00:00:00\n" +
 				"00:00:01.5\n24:00:00\n00:00:00.000000001\n00:00:10\n09:30:00\nNULL"},
+			{name: "nested", files: in("inner"), want: "v:struct<id:string,waits:array<string>>\n" +
+				`{"id":"` + id + `","waits":["PT1.5S"]}` + "\n" + `{"id":null,"waits":null}`},
 			{name: "not a time", files: in("no_time"), refusal: says("row 2", "-1us is not a time of day")},
 			{name: "uuid", files: in("uuid"), want: "v:string\n" + id + "\nNULL"},
 			{name: "uuid into bytes", files: in("uuid"), table: "v:binary",
@@ -88,8 +90,8 @@ func TestStoredTypesLoadWithoutLoss(t *testing.T) {
 			{name: "too wide as text", files: in("huge"), opts: as("string"), want: "v:string\n1\n-1" + strings.Repeat("0", 40)},
 			{name: "durations", files: in("wait_ms wait_ns wait_s"),
 				want: "v:string\nPT2S\n-PT0.25S\nNULL\nPT2S\nPT0.000000001S\nPT2S\n-PT9223372036854775808S"},
-			{name: "duration into a number", files: in("wait_ms"), table: "v:bigint", refusal: says("duration", "unit (ms)")},
-			{name: "zone", files: in("zoned"), table: "v:timestamp_ntz", refusal: says("column v", "zone")},
+			{name: "duration into a number", files: in("wait_ms"), table: "v:bigint", refusal: says("duration", "unit (ms)", "--set")},
+			{name: "zone", files: in("zoned"), table: "v:timestamp_ntz", refusal: says("column v", "zone", "--set")},
 			{name: "nanoseconds", files: in("fine"), refusal: says("row 2", "--cut-nanoseconds")},
 			{name: "nanoseconds cut", files: in("fine"), opts: cut, want: cutTimes},
 			{name: "nanoseconds in a list", files: in("inner_fine"), refusal: says("row 4", "field element", "--cut-nanoseconds")},

@@ -65,12 +65,16 @@ func (p *Plan) explain(o *output, err error) error {
 	return err
 }
 
+const nanosecondsHint = "--cut-nanoseconds drops them"
+
 func (o *output) hint(reason scalar.Reason) string {
 	switch {
 	case reason == scalar.NotUTF8 && len(o.feeds) > 0 && o.feeds[0].file.isText():
 		return "name the file's encoding, as in --encoding windows-1252"
 	case reason == scalar.LosesNanoseconds:
-		return "--cut-nanoseconds drops them"
+		return nanosecondsHint
+	case o.before == nil && o.stored.Kind == types.Decimal:
+		return fmt.Sprintf("--type %s=TYPE chooses another decimal type, or string", o.Name)
 	case o.before == nil, o.chosen, reason == scalar.NotUTF8, reason == scalar.LosesZone:
 		return ""
 	case reason == scalar.LosesSpelling:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -34,6 +35,9 @@ type cursor struct {
 	budget       int // a batch ends early once its byte arrays, or all of a nested leaf, take this much
 	textPerRow   int // a guess, to size the next batch's buffer
 	levelsPerRow int // the same for a nested leaf
+	slotSize     int // about what a nested leaf takes for a pair of levels, with its value but for any text
+	excess       int // what it takes beyond the budget, to finish a row
+	allExcess    *atomic.Int64
 
 	page        *page
 	left        int // values in page, NULLs and empty lists included
@@ -57,7 +61,8 @@ func newCursor(leaf *node, pages pageReader, group *rowGroup, limits limits) *cu
 		c.width = 1
 	}
 	if c.isNested() {
-		c.levelsPerRow = int(min((pages.chunk.values-1)/group.rows, limits.batch/int64(c.slotSize()))) + 1
+		c.slotSize = 2 + max(c.width, column.Width(c.want), 4) + leaf.nullBytes
+		c.levelsPerRow = int(min((pages.chunk.values-1)/group.rows, limits.batch/int64(c.slotSize))) + 1
 	}
 	return c
 }
@@ -69,7 +74,7 @@ func (c *cursor) rowSize() int {
 	if !c.isNested() {
 		return c.textPerRow
 	}
-	size := c.levelsPerRow * c.slotSize()
+	size := c.levelsPerRow * c.slotSize
 	if c.width == 0 {
 		size += c.textPerRow
 	}

@@ -54,8 +54,9 @@ type groupReader struct {
 	batchSize       int64 // the most bytes that a batch takes, unless one row is larger
 	workers         int
 
-	held  atomic.Int64 // the bytes of pages and dictionaries in memory
-	spill spillFile
+	held   atomic.Int64 // the bytes of pages and dictionaries in memory
+	excess atomic.Int64 // see [cursor.excess]
+	spill  spillFile
 }
 
 func (f *File) newGroupReader(index int, p *plan, limits limits) *groupReader {
@@ -63,12 +64,14 @@ func (f *File) newGroupReader(index int, p *plan, limits limits) *groupReader {
 	g := &groupReader{plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, nextRow: group.firstRow}
 	var fixedBytes, textBytes int64 // of a row; nested values count as text
 	for _, c := range p.columns {
-		fixedBytes += int64(max(column.Width(c.want), 4))
+		if c.parts == nil {
+			fixedBytes += int64(nullSize(c.want))
+		}
 	}
 	for i, leaf := range p.leaves {
 		chunk := &group.chunks[leaf.field.leaf]
 		c := newCursor(leaf, newPageReader(&f.source, chunk), group, limits)
-		c.options = p.options
+		c.options, c.allExcess = p.options, &g.excess
 		switch {
 		case c.isNested():
 			textBytes += int64(c.rowSize())

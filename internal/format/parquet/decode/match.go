@@ -27,7 +27,10 @@ type node struct {
 	parts []*node        // for each part of want
 	// witness is read for its levels if none of parts is stored, since only a leaf tells where its parents are NULL.
 	witness *node
-	leaf    int // its index in [plan.leaves], if it is a leaf
+
+	// These belong to a leaf.
+	leaf      int // its index in [plan.leaves]
+	nullBytes int // what fields that the file lacks take for each of its slots, at most
 }
 
 // match finds the columns of want in the file.
@@ -79,9 +82,27 @@ func (p *plan) add(stored *field, t types.Type, dt arrow.DataType) (n *node, err
 		}
 	}
 	if len(p.leaves) == leaves {
-		n.witness, err = p.addWitness(stored)
+		if n.witness, err = p.addWitness(stored); err != nil {
+			return nil, err
+		}
 	}
-	return n, err
+	for _, part := range n.parts {
+		if part.field == nil {
+			p.leaves[leaves].nullBytes += nullSize(part.want)
+		}
+	}
+	return n, nil
+}
+
+// nullSize is about what a NULL takes in an array of a type.
+func nullSize(dt arrow.DataType) int {
+	size := max(column.Width(dt), 4)
+	if members, isStruct := dt.(*arrow.StructType); isStruct {
+		for i := range members.NumFields() {
+			size += nullSize(members.Field(i).Type)
+		}
+	}
+	return size
 }
 
 func (p *plan) addLeaf(n *node) *node {
@@ -157,25 +178,28 @@ func (f *field) checkReadableAs(to types.Type) error {
 	if f.Err != nil {
 		return f.fault(f.Err)
 	}
-	from := f.Type
-	if f.parts != nil {
-		if f.Nesting == to.Kind {
-			return nil
-		}
-		from, _ = f.TypeFor(types.Type{}) // only for the message
-	} else if f.Stored.ID() == arrow.DURATION && to.IsNumeric() {
-		from = types.Of(types.BigInt) // as engines without Arrow see it
-	} else if adapted, err := f.TypeFor(to); err == nil {
-		from = adapted
-	}
-	switch {
-	case f.parts == nil && f.widens(from, to):
+	if f.parts != nil && f.Nesting == to.Kind || f.parts == nil && f.widens(f.typeAs(to), to) {
 		return nil
-	case f.parent == nil:
-		return fmt.Errorf("column %s is stored as %s, which cannot be read as %s", f.Name, from, to)
-	default:
-		return f.fault(fmt.Errorf("it is stored as %s, which cannot be read as %s", from, to))
 	}
+	from, _ := f.TypeFor(types.Type{}) // only for the message
+	if f.parent == nil {
+		return fmt.Errorf("column %s is stored as %s, which cannot be read as %s", f.Name, from, to)
+	}
+	return f.fault(fmt.Errorf("it is stored as %s, which cannot be read as %s", from, to))
+}
+
+// typeAs returns the type that a leaf has for a reader who wants the type to.
+func (f *field) typeAs(to types.Type) types.Type {
+	switch {
+	case f.Stored.ID() == arrow.DURATION && to.IsNumeric(): // as engines without Arrow see it
+		return types.Of(types.BigInt)
+	case f.Stored.ID() == arrow.DECIMAL256 && to.Kind == types.Decimal: // each value is checked
+		return to
+	}
+	if adapted, err := f.TypeFor(to); err == nil {
+		return adapted
+	}
+	return f.Type
 }
 
 // widens reports whether values that f stores as from are values of the type to.

@@ -11,13 +11,9 @@ import (
 // A nested column is read in two steps. The cursor of each leaf decodes whole rows into an array of its slots,
 // and keeps their levels. Then assemble builds the lists, maps and structs above the leaves from those levels.
 
-// slotSize is about what a nested leaf takes for a pair of levels, with its value but for any text.
-func (c *cursor) slotSize() int { return 2 + max(c.width, column.Width(c.want), 4) }
-
 // decodeNested is decode for a leaf of a nested column.
 func (c *cursor) decodeNested(rows int) (*values, error) {
-	slotSize := c.slotSize()
-	expected := min(rows*c.levelsPerRow, c.budget/slotSize)
+	expected := min(rows*c.levelsPerRow, c.budget/c.slotSize)
 	out := newValues(c.width, expected, min(rows*c.textPerRow, c.budget))
 	out.levels.definition = allocate(expected)[:0]
 	if c.field.lists > 0 {
@@ -31,14 +27,15 @@ func (c *cursor) decodeNested(rows int) (*values, error) {
 			}
 			continue
 		}
-		size := len(out.levels.definition)*slotSize + len(out.data)*one(c.width == 0)
-		if size > c.budget+columnar.MaxRowBytes {
-			return nil, columnar.ErrRowTooLarge
-		} else if size >= c.budget {
+		size := len(out.levels.definition)*c.slotSize + len(out.data)*one(c.width == 0)
+		if err := c.noteExcess(max(size-c.budget, 0)); err != nil {
+			return nil, err
+		}
+		if size >= c.budget {
 			rows = out.rows
 		}
 		room := max(c.budget-size, c.budget/4)
-		n, err := c.readRows(out, rows, min(c.left, c.safeStep(room), room/slotSize+1))
+		n, err := c.readRows(out, rows, min(c.left, c.safeStep(room), room/c.slotSize+1))
 		if err != nil {
 			return nil, err
 		} else if n == 0 {
@@ -60,6 +57,16 @@ func (c *cursor) decodeNested(rows int) (*values, error) {
 	}
 	c.textPerRow = len(out.data)/out.rows + 1
 	return out, nil
+}
+
+// noteExcess holds all leaves together to the limit on a row.
+func (c *cursor) noteExcess(excess int) error {
+	all := c.allExcess.Add(int64(excess - c.excess))
+	c.excess = excess
+	if all > columnar.MaxRowBytes {
+		return columnar.ErrRowTooLarge
+	}
+	return nil
 }
 
 func (c *cursor) atEnd() bool {

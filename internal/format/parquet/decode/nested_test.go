@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -263,6 +264,29 @@ func TestNestedRowsKeepToTheBudget(t *testing.T) {
 		for _, pageSize := range []int{4000, 64 << 20} {
 			data := write(t, rows, parquet.DataPageVersion(version), parquet.PageBufferSize(pageSize), parquet.Compression(&parquet.Snappy))
 			readWithin(t, data, want, smallBudget/2)
+		}
+	}
+}
+
+func TestFieldsThatTheFileLacksCountTowardsABatch(t *testing.T) {
+	rows, _ := orders(3000, func(int) int { return 3 })
+	f, lacking := open(t, write(t, rows)), ""
+	for i := range 500 {
+		lacking += fmt.Sprintf(",f%d:bigint", i)
+	}
+	for _, wanted := range []string{"items array<struct<count:int%s>>", "new struct<a:int%s>"} {
+		var count int64
+		schema := schemaOf(t, fmt.Sprintf(wanted, lacking))
+		testenv.Check(t, f.ReadGroup(withSmallBudget(t), 0, schema, func(rec arrow.Record) error {
+			defer rec.Release()
+			if size := column.Size(rec); size > 2<<20 {
+				t.Errorf("a batch of %s has %d bytes", wanted, size)
+			}
+			count += rec.NumRows()
+			return nil
+		}))
+		if count != 3000 {
+			t.Errorf("got %d rows of %s", count, wanted)
 		}
 	}
 }

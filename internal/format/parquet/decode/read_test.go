@@ -116,7 +116,7 @@ func TestColumnsAreMatchedToTheWantedSchema(t *testing.T) {
 		"price decimal(5,1)":  "column Price is stored as decimal(5,2), which cannot be read as decimal(5,1)",
 		"junk string":         `row 1, column Junk: "\xff" is not valid UTF-8`,
 		"tags string":         "column Tags is stored as array<string>, which cannot be read as string",
-		"nanos timestamp":     "row 1, column Nanos: 2026-03-01 02:03:04.005000001 has nanoseconds, and tables keep microseconds; round it first",
+		"nanos timestamp":     "row 1, column Nanos: 2026-03-01 02:03:04.005000001 has nanoseconds, and tables keep microseconds",
 	} {
 		columns, err := cells(f.Read(t.Context(), schemaOf(t, wanted)))
 		got := fmt.Sprint(err)
