@@ -105,7 +105,7 @@ func (c *console) end(ctx context.Context, err error) int {
 		report.Status = statusTryAgain
 	}
 	if at, ok := errors.AsType[*cells.Error](err); ok {
-		report.File, report.Line, report.Column = at.File, int64(at.Line), at.Column
+		report.File, report.Line, report.Column = at.File, at.Line, at.Column
 	} else if at, ok := errors.AsType[*sql.Error](err); ok {
 		report.File, report.Line = at.File, int64(at.Line)
 	}

@@ -13,9 +13,8 @@ import (
 // A listing is rows that the command makes itself, to print like a query's.
 type listing struct{ builder *array.RecordBuilder }
 
-func text(name string) arrow.Field    { return column.Field(name, types.Of(types.String)) }
-func number(name string) arrow.Field  { return column.Field(name, types.Of(types.BigInt)) }
-func boolean(name string) arrow.Field { return column.Field(name, types.Of(types.Boolean)) }
+func text(name string) arrow.Field   { return column.Field(name, types.Of(types.String)) }
+func number(name string) arrow.Field { return column.Field(name, types.Of(types.BigInt)) }
 
 func newListing(fields ...arrow.Field) listing {
 	return listing{array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))}
@@ -27,8 +26,6 @@ func (l listing) add(values ...any) {
 		switch builder := builder.(type) {
 		case *array.StringBuilder:
 			builder.Append(values[i].(string))
-		case *array.BooleanBuilder:
-			builder.Append(values[i].(bool))
 		case *array.Int64Builder:
 			n := values[i].(int64)
 			builder.AppendValues([]int64{n}, []bool{n >= 0})

@@ -115,6 +115,13 @@ func details(result load.Result) (lines []string) {
 	if len(result.ColumnsAdded) > 0 {
 		lines = append(lines, render.Count(int64(len(result.ColumnsAdded)), "column")+" added: "+firstFew(result.ColumnsAdded))
 	}
+	if len(result.ColumnsChanged) > 0 {
+		var changes []string
+		for _, change := range result.ColumnsChanged {
+			changes = append(changes, fmt.Sprintf("%s from %s to %s", change.Name, change.From, change.To))
+		}
+		lines = append(lines, render.Count(int64(len(changes)), "column")+" changed: "+firstFew(changes))
+	}
 	if result.FilesSkipped > 0 {
 		lines = append(lines, render.Count(int64(result.FilesSkipped), "file")+" loaded before, "+humanize.Comma(int64(result.FilesRead))+" new")
 	}

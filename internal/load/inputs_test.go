@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skeplake/skep/internal/load"
+	"github.com/skeplake/skep/internal/testkit/memstore"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 	"github.com/skeplake/skep/table"
 )
@@ -69,4 +70,19 @@ func TestIncrementalLoadKnowsFilesWhoseNamesAreNotUTF8(t *testing.T) {
 		testenv.Check(t, err)
 	}
 	f.holds(1, "id:bigint", "1")
+}
+
+func TestIncrementalLoadKnowsAnObjectByItsURLAndTag(t *testing.T) {
+	f := newFixture(t)
+	bucket = memstore.New()
+	testenv.Check(t, bucket.Put(t.Context(), "in/a.csv", []byte("id\n1\n")))
+	for i, path := range []string{"test://bucket/in/../in/a.csv", "test://bucket/in"} {
+		if result, err := f.loadNew(path); err != nil || result.NothingNew != (i == 1) {
+			t.Fatalf("%s: got %+v, %v", path, result, err)
+		}
+	}
+	testenv.Check(t, bucket.Put(t.Context(), "in/a.csv", []byte("id\n2\n")))
+	if _, err := f.loadNew("test://bucket/in"); !errors.Is(err, load.ErrInputChanged) {
+		t.Errorf("a changed object gave %v", err)
+	}
 }

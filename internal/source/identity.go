@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -19,19 +18,13 @@ import (
 func (in Input) IsStream() bool { return in.stream != nil || in.Piped() }
 
 // Addresses returns for each file a name that is the same however it was reached: its absolute path with
-// links resolved, or its URL without options or credentials. A stream has only its Name.
+// links resolved, or its URL without options. A stream has only its Name.
 func Addresses(inputs []Input) ([]string, error) {
 	addresses := make([]string, len(inputs))
 	folders := map[string]string{} // resolving each once saves most of the system calls
 	for i, in := range inputs {
 		address := in.Name
-		switch {
-		case in.IsStream():
-		case in.Remote():
-			scheme, rest, _ := strings.Cut(in.Name, "://")
-			host, _, _ := strings.Cut(rest, "/")
-			address = scheme + "://" + rest[strings.LastIndexByte(host, '@')+1:]
-		default:
+		if !in.IsStream() && !in.Remote() {
 			var err error
 			if address, err = realPath(in.Name, folders); err != nil {
 				return nil, err

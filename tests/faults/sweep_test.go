@@ -58,6 +58,9 @@ func scenarios() map[string]scenario {
 		"rename partition": {setUp: used, run: alter(func(l lake, tx *table.Tx) error {
 			return tx.RenamePartition(l.ctx, table.Key{"a"}, table.Key{"c"})
 		})},
+		"replace": {setUp: used, repeatable: true, run: alter(func(_ lake, tx *table.Tx) error {
+			return tx.Replace(table.Definition{Schema: tx.Schema()})
+		})},
 		"add column":        {setUp: used, run: addColumn()},
 		"restore":           {setUp: used, run: restore(0, nil), repeatable: true},
 		"restore partition": {setUp: used, run: restore(1, only("b")), repeatable: true},
