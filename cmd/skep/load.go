@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,7 +23,6 @@ type loadFlags struct {
 	replace     replaceFlags
 	stage       bool
 	txn, memory string
-	reading     readFlags
 	properties  []string
 }
 
@@ -60,7 +58,7 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
 	addFlagGroups(cmd,
 		flagGroup{"Which files", f.addFileFlags},
 		flagGroup{"Reading", f.addReadFlags},
-		flagGroup{"Shaping, applied in this order", f.addShapeFlags},
+		flagGroup{"Shaping, applied in this order", f.options.AddShapingFlags},
 		flagGroup{"What is replaced", f.addReplaceFlags},
 		flagGroup{"The table", f.addTableFlags},
 		flagGroup{"The commit", f.addCommitFlags},
@@ -98,7 +96,7 @@ func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 	if err := f.resolveReplacing(flags); err != nil {
 		return err
 	}
-	if err := cmp.Or(f.resolveReading(flags), f.resolveRejects(flags)); err != nil {
+	if err := f.resolveRejects(flags); err != nil {
 		return err
 	}
 	if flags.Changed("max-partitions") && write.MaxPartitions < 1 {

@@ -1,35 +1,18 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"math"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// readFlags holds the reading flags that are not plain copies of an option.
-type readFlags struct {
-	skipRows int
-}
-
 func (f *loadFlags) addReadFlags(flags *pflag.FlagSet) {
-	o := &f.options
-	flags.StringVar(&o.Format, "input-format", "", "`FORMAT` of the files: csv, tsv, json, parquet or arrow (default: by their content)")
-	flags.StringVar(&o.Encoding, "encoding", "", "`NAME` of the encoding of text that is not UTF-8, such as windows-1252")
-	flags.StringVar(&o.Delimiter, "delimiter", "", "`CHAR` between fields, or tab (default: detected)")
-	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "read double quotes in CSV as ordinary text")
-	flags.StringVar(&o.Escape, "escape", "", "`CHAR` that makes text of the quote, delimiter or line break after it, such as '\\'")
-	flags.BoolVar(&o.PadRows, "pad-rows", false, "fill a CSV row that has too few fields with NULLs")
-	flags.StringVar(&o.RowsAt, "rows-at", "", "`PATH` of the JSON array that holds the rows, such as data or result.items")
-	flags.IntVar(&f.reading.skipRows, "skip-rows", 0, "skip `N` lines above the header (default: detected)")
-	flags.BoolVar(&o.NoHeader, "no-header", false, "the first row is data, and columns go by position")
-	flags.StringVar(&o.SummaryRows, "summary-rows", "", "what to do with rows of units, totals and footnotes: `skip|keep`")
-	flags.BoolVar(&o.KeepEmptyRows, "keep-empty-rows", false, "load a CSV row whose fields are all empty as NULLs")
-	flags.StringVar(&o.Decimal, "decimal", "", "the decimal mark: `point|comma` (default: detected)")
-	flags.StringVar(&o.DateOrder, "date-order", "", "the order in dates such as 03/04/2026: `dmy|mdy|ymd`")
-	flags.StringArrayVar(&o.Nulls, "null", nil, "`TEXT` that means NULL, such as NA (repeatable)")
-	flags.StringArrayVar(&o.Types, "type", nil, "`COLUMN=TYPE` for a new column, in place of the inferred type (repeatable)")
-	flags.StringVar(&o.Timezone, "timezone", "", "the `ZONE` of times that have none, such as Europe/London (default: UTC)")
-	flags.BoolVar(&o.CutNanoseconds, "cut-nanoseconds", false, "drop the digits of a time below a microsecond")
-	f.addRejectFlags(flags)
+	f.options.AddReadingFlags(flags)
+	flags.StringVar(&f.options.Rejects, "rejects", "", "write bad rows to `FILE` as JSON Lines, and load the rest")
+	flags.Int64Var(&f.options.MaxErrors, "max-errors", 0, "with --rejects, fail if more than `N` rows are bad (default: no limit)")
 }
 
 func completeReadFlags(cmd *cobra.Command) {
@@ -39,10 +22,19 @@ func completeReadFlags(cmd *cobra.Command) {
 	completeFlag(cmd, "date-order", "dmy", "mdy", "ymd")
 }
 
-// resolveReading turns readFlags into options.
-func (f *loadFlags) resolveReading(flags *pflag.FlagSet) error {
-	if flags.Changed("skip-rows") {
-		f.options.SkipRows = &f.reading.skipRows
+// resolveRejects lets rows be set aside only if there is a file for them. A dry run only counts them.
+func (f *loadFlags) resolveRejects(flags *pflag.FlagSet) error {
+	o := &f.options
+	switch limited := flags.Changed("max-errors"); {
+	case o.MaxErrors < 0:
+		return fmt.Errorf("--max-errors cannot be %d", o.MaxErrors)
+	case limited && o.Rejects == "":
+		return errors.New("--max-errors needs --rejects FILE, so that no row is lost")
+	case !limited && o.Rejects != "":
+		o.MaxErrors = math.MaxInt64
+	}
+	if dryRun, _ := flags.GetBool("dry-run"); dryRun {
+		o.Rejects = ""
 	}
 	return nil
 }

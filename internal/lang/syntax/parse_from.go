@@ -101,10 +101,12 @@ func (p *parser) derived(pos Pos, q *Query) *Derived {
 
 func (p *parser) tableRef() *TableRef {
 	ref := &TableRef{TableName: p.tableName()}
-	if p.at("(") {
-		p.unsupported(ref.Pos, "a table function")
+	if p.accept("(") {
+		ref.Args = list(p, p.expr)
+		p.expect(")")
+	} else {
+		ref.Version, ref.Timestamp = p.asOf()
 	}
-	ref.Version, ref.Timestamp = p.asOf()
 	ref.Alias = p.alias()
 	p.refuse("tablesample")
 	return ref

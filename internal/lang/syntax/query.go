@@ -102,9 +102,10 @@ type TableName struct {
 	Database, Table string
 }
 
-// TableRef is a table or CTE in FROM.
+// TableRef is a table or CTE in FROM, or a table function with its name in place of a table's.
 type TableRef struct {
 	TableName
+	Args      []Expr // of a table function, which has at least one
 	Alias     string // "" if none
 	Version   Expr   // VERSION AS OF, or nil
 	Timestamp Expr   // TIMESTAMP AS OF, or nil

@@ -95,6 +95,7 @@ type run struct {
 	settings settings.Values
 	expr     expr.Options
 	tables   map[warehouse.Name]*openTable
+	files    map[*syntax.TableRef]*fileTable
 	shared   map[*syntax.TableRef]*sharedSource
 	writes   []Write
 	notes    []string
@@ -118,6 +119,7 @@ func (e *Engine) Execute(ctx context.Context, stmt syntax.Statement, args []any,
 		r.expr.Params = append(r.expr.Params, param)
 	}
 	outcome, err := r.ask(stmt)
+	outcome.Rows = r.finishFiles(outcome.Rows)
 	outcome.Writes, outcome.Notes = r.writes, r.notes
 	return outcome, err
 }

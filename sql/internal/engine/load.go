@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -80,17 +81,23 @@ func loadedKey(stmt *syntax.Load, t *openTable) (table.Key, error) {
 	return t.Key(stmt.Partition)
 }
 
-func (r *run) loadInputs(path string) ([]source.Input, error) {
+// expandPath lists the files of a path or pattern, of which there must be some.
+func expandPath(ctx context.Context, path string) ([]source.Input, error) {
 	switch path {
 	case "":
 		return nil, errors.New("the path is empty")
 	case "-": // a file like any other, not standard input
 		path = "./-"
 	}
-	inputs, err := source.Expand(r.ctx, []string{path}, nil)
+	inputs, err := source.Expand(ctx, []string{path}, nil)
 	if err == nil && len(inputs) == 0 { // an upstream job that wrote nothing must not clear the table
 		err = fmt.Errorf("%s holds no files to load", path)
 	}
+	return inputs, err
+}
+
+func (r *run) loadInputs(path string) ([]source.Input, error) {
+	inputs, err := expandPath(r.ctx, path)
 	if err != nil || strings.ContainsAny(path, "*?[{") {
 		return inputs, err
 	}

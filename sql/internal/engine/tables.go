@@ -85,6 +85,9 @@ func (r *run) find(_ context.Context, ref *syntax.TableRef) (plan.Table, error) 
 	if source := r.shared[ref]; source != nil {
 		return source, nil
 	}
+	if ref.Args != nil {
+		return r.callTableFunction(ref)
+	}
 	t, err := r.open(ref.TableName)
 	if err != nil {
 		return nil, err

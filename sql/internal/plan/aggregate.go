@@ -66,6 +66,11 @@ func (c *clause) function(call *syntax.Call) (*Scalar, error) {
 		return c.windowCall(call)
 	case isWindowFunction(call.Name):
 		return nil, syntax.Errorf(call.Pos, "%s needs an OVER clause", call.Name)
+	case call.Name == "input_file_name" && len(call.Args) == 0:
+		if len(c.scope.byName[FileNameColumn]) == 0 {
+			return nil, syntax.Errorf(call.Pos, "input_file_name() needs read_files(…) in FROM")
+		}
+		return c.value(&syntax.ColumnRef{Pos: call.Pos, Name: FileNameColumn})
 	case call.Name == "grouping":
 		return c.grouping(call)
 	case !isAggregate(call):

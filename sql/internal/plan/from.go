@@ -12,7 +12,7 @@ import (
 func (b *builder) from(from syntax.Relation, env environment) (relation, error) {
 	switch from := from.(type) {
 	case *syntax.TableRef:
-		if c := env.find(from.TableName); c != nil {
+		if c := env.find(from.TableName); c != nil && from.Args == nil {
 			return b.mention(c, from)
 		}
 		table, err := b.opts.Table(b.ctx, from)

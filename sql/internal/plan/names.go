@@ -15,6 +15,8 @@ type field struct {
 	column                *Column
 	// merged marks a column of USING, which only its table's name still reaches.
 	merged bool
+	// virtual marks a column that * leaves out.
+	virtual bool
 }
 
 // relation is a part of a plan and the names of its columns.
@@ -192,7 +194,7 @@ func (s *scope) unknownTable(name string, pos syntax.Pos) error {
 // expand lists the columns of * or table.*.
 func (s *scope) expand(star *syntax.Star) ([]field, error) {
 	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f field) bool {
-		return star.Table == "" && f.merged || star.Table != "" && star.Table != f.table
+		return f.virtual || star.Table == "" && f.merged || star.Table != "" && star.Table != f.table
 	})
 	switch {
 	case len(fields) > 0:

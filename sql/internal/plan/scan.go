@@ -15,6 +15,9 @@ import (
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
+// FileNameColumn is the column of a table function that input_file_name() means. It has the name that Hive gives it.
+const FileNameColumn = "input__file__name"
+
 // Scan reads a table.
 type Scan struct {
 	Table Table
@@ -40,7 +43,8 @@ func (b *builder) scan(table Table, ref *syntax.TableRef) relation {
 	fields := each(table.Schema().Fields(), func(f arrow.Field) field {
 		c := &Column{Name: f.Name, Type: column.TypeOf(f)}
 		op.Columns = append(op.Columns, c)
-		return field{database: database, table: cmp.Or(ref.Alias, ref.Table), name: f.Name, column: c}
+		virtual := ref.Args != nil && f.Name == FileNameColumn
+		return field{database: database, table: cmp.Or(ref.Alias, ref.Table), name: f.Name, column: c, virtual: virtual}
 	})
 	op.keys = slices.Clone(op.Columns[len(op.Columns)-len(table.PartitionSpec()):])
 	return relation{node: &Node{Op: op}, fields: fields}

@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/spf13/pflag"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/partition"
+	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/lang/syntax"
+	"github.com/skeplake/skep/internal/source"
+	"github.com/skeplake/skep/internal/source/dataset"
+	"github.com/skeplake/skep/sql/internal/keys"
+	"github.com/skeplake/skep/sql/internal/plan"
+	"github.com/skeplake/skep/table"
+)
+
+// fileTable is read_files(path, flag, …): files as skep load reads them for a new table. It is a plan.Table.
+type fileTable struct {
+	path  string
+	data  *dataset.Dataset
+	notes []string // on the choice of files
+
+	mu   sync.Mutex // a dataset makes one plan at a time
+	last *dataset.Plan
+	all  *arrow.Schema
+}
+
+// callTableFunction opens the files once, however often the statement is planned.
+func (r *run) callTableFunction(ref *syntax.TableRef) (plan.Table, error) {
+	if ref.Database != "" || ref.Table != "read_files" {
+		return nil, syntax.Errorf(ref.Pos, "the table function %s is not supported; there is only read_files", ref.Table)
+	}
+	if t := r.files[ref]; t != nil {
+		return t, nil
+	}
+	args := make([]string, len(ref.Args))
+	for i, arg := range ref.Args {
+		value, err := keys.Constant(arg, r.expr)
+		if err != nil {
+			return nil, at(arg.Position(), err)
+		}
+		if !column.TypeOfArray(value).IsText() || value.IsNull(0) {
+			return nil, syntax.Errorf(arg.Position(), "read_files takes strings: a path, and then flags of skep load")
+		}
+		args[i] = string(column.StringsOf(value).At(0))
+	}
+	t := &fileTable{path: args[0]}
+	if r.files == nil {
+		r.files = map[*syntax.TableRef]*fileTable{}
+	}
+	r.files[ref] = t
+	return t, at(ref.Pos, t.open(r.ctx, args[1:]))
+}
+
+func (t *fileTable) open(ctx context.Context, args []string) error {
+	opts, err := readingOptions(args)
+	if err != nil {
+		return fmt.Errorf("read_files: %w", err)
+	}
+	opts.Set = append(opts.Set, plan.FileNameColumn+"=input_file_name()")
+	inputs, err := expandPath(ctx, t.path)
+	if err != nil {
+		return err
+	}
+	if inputs, t.notes, err = source.Sift(inputs, opts.Format != ""); err != nil {
+		return err
+	}
+	if t.data, err = dataset.Open(ctx, inputs, opts, dataset.Use{}); err != nil {
+		return err
+	}
+	// A query cannot start again when a late row changes a type, so every row is seen first.
+	if err := t.data.Survey(ctx); err != nil {
+		return err
+	}
+	if t.last, err = t.data.Plan(ctx, dataset.Target{}); err != nil {
+		return err
+	}
+	if t.all = t.last.Schema(); t.all.NumFields() == 0 {
+		return fmt.Errorf("%s is empty, so it has no columns", t.path)
+	}
+	return nil
+}
+
+func readingOptions(args []string) (opts dataset.Options, err error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	opts.AddReadingFlags(flags)
+	opts.AddShapingFlags(flags)
+	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
+		err = errors.New("only flags such as '--date-order=dmy' follow the path; a pattern names more files")
+	}
+	return opts, err
+}
+
+// finishFiles adds the notes on the files that the statement read, and closes them once its rows, if any, are released.
+func (r *run) finishFiles(rows array.RecordReader) array.RecordReader {
+	for _, t := range r.files {
+		t.mu.Lock()
+		if r.notes = append(r.notes, t.notes...); t.last != nil {
+			r.notes = append(r.notes, t.last.Notes()...)
+		}
+		t.mu.Unlock()
+	}
+	closeAll := func() {
+		for _, t := range r.files {
+			if t.data != nil {
+				t.data.Close()
+			}
+		}
+	}
+	if rows == nil || len(r.files) == 0 {
+		closeAll()
+		return rows
+	}
+	return column.NewReader(rows.Schema(), func() (arrow.Record, error) { return column.Pull(rows) }, func() {
+		rows.Release()
+		closeAll()
+	})
+}
+
+func (t *fileTable) Name() string                       { return "the files " + t.path }
+func (t *fileTable) Schema() *arrow.Schema              { return t.all }
+func (t *fileTable) PartitionSpec() partition.Spec      { return nil }
+func (t *fileTable) Keys() []partition.Key              { return []partition.Key{nil} }
+func (t *fileTable) Extent(table.Predicate) plan.Extent { return plan.Extent{} }
+
+func (t *fileTable) Scan(ctx context.Context, columns []types.Field, _ table.Predicate) (array.RecordReader, error) {
+	target := dataset.Target{Only: []string{}}
+	for _, col := range columns {
+		target.Only = append(target.Only, col.Name)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	narrowed, err := t.data.Plan(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	t.last = narrowed
+	return narrowed.Read(ctx, nil), nil
+}
