@@ -26,7 +26,8 @@ type benchCase struct {
 	// MemoryMiB is the budget, if not the default. With it goes a limit of 128 open files.
 	MemoryMiB int `json:"memory_mib,omitempty"`
 
-	format    string  // arrow, csv or parquet
+	format    string  // arrow, csv, jsonl or parquet
+	script    string  // that makes the input
 	shape     string  // of workload.py
 	keys      string  // the partition columns
 	scale     float64 // of the rows
@@ -42,6 +43,10 @@ func allCases() []benchCase {
 		{Name: "csv-100", Title: "CSV", Partitions: 100, format: "csv"},
 		{Name: "parquet-100", Title: "Parquet", Partitions: 100, format: "parquet"},
 		{Name: "insert-100", Title: "`INSERT OVERWRITE … SELECT`", Kind: insertQuery, Partitions: 100, format: "parquet"},
+
+		{Name: "nested-ipc", Title: "Nested, Arrow IPC", Partitions: 100, script: "events.py"},
+		{Name: "nested-parquet", Title: "Nested, Parquet", Partitions: 100, script: "events.py", format: "parquet"},
+		{Name: "nested-jsonl", Title: "Nested, JSON Lines", Partitions: 100, script: "events.py", format: "jsonl"},
 
 		{Title: "String key", shape: "string-key", Partitions: 100},
 		{Title: "Two-level key", shape: "two-level", Partitions: 300, keys: "country,day"},
@@ -64,6 +69,7 @@ func allCases() []benchCase {
 	for i := range cases {
 		bc := &cases[i]
 		bc.Name, bc.Kind = cmp.Or(bc.Name, "shape-"+bc.shape), cmp.Or(bc.Kind, loadFile)
+		bc.script = cmp.Or(bc.script, "workload.py")
 		bc.format, bc.shape, bc.keys, bc.scale = cmp.Or(bc.format, "arrow"), cmp.Or(bc.shape, "orders"), cmp.Or(bc.keys, "shop"), cmp.Or(bc.scale, 1)
 	}
 	return cases

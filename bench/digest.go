@@ -56,6 +56,7 @@ func digestBatch(rec arrow.Record, keys []string, dir uint64) digest {
 }
 
 // valueBytes widens 32-bit integers, since a writer that reads CSV may choose either width.
+// A nested value counts as its text.
 func valueBytes(arr arrow.Array) func(row int) []byte {
 	scratch, width := make([]int64, 1), column.Width(arr.DataType())
 	switch arr := arr.(type) {
@@ -68,6 +69,12 @@ func valueBytes(arr arrow.Array) func(row int) []byte {
 		return func(row int) []byte { return column.AppendText(column.Reinterpret[byte](scratch)[:0], arr, row) }
 	case *array.String:
 		return column.StringsOf(arr).At
+	case *array.List, *array.Map, *array.Struct:
+		var text []byte
+		return func(row int) []byte {
+			text = column.AppendText(text[:0], arr, row)
+			return text
+		}
 	}
 	data := arr.Data().Buffers()[1].Bytes()[arr.Data().Offset()*width:]
 	return func(row int) []byte { return data[row*width:][:width] }

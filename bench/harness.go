@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"log"
 	"os"
@@ -15,12 +15,8 @@ import (
 	"time"
 )
 
-var (
-	//go:embed workload.py
-	workloadScript string
-	//go:embed peer.py
-	peerScript string
-)
+//go:embed *.py
+var scripts embed.FS
 
 const installHint = `to install it:
   micromamba create -y -p ./peers -c conda-forge python-duckdb polars pyarrow numpy
@@ -41,6 +37,10 @@ func newHarness(ctx context.Context, c config) (_ *harness, err error) {
 		return nil, err
 	}
 	if h.dir, err = os.MkdirTemp(c.scratch, "skep-bench-"); err != nil {
+		return nil, err
+	}
+	if err := os.CopyFS(h.dir, scripts); err != nil {
+		os.RemoveAll(h.dir)
 		return nil, err
 	}
 	if h.skep == "" {
@@ -75,6 +75,10 @@ func (h *harness) findPeers(ctx context.Context) error {
 
 func (h *harness) runPython(ctx context.Context, script string, args ...string) (outcome, error) {
 	return execute(exec.CommandContext(ctx, h.python, append([]string{"-c", script}, args...)...))
+}
+
+func (h *harness) runScript(ctx context.Context, name string, args ...string) (outcome, error) {
+	return execute(exec.CommandContext(ctx, h.python, append([]string{filepath.Join(h.dir, name)}, args...)...))
 }
 
 func (h *harness) runSkep(ctx context.Context, warehouse string, args ...string) (outcome, error) {

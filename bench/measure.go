@@ -74,7 +74,7 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 	t.Rows = int(float64(t.rows) * t.scale)
 	for _, format := range slices.Compact([]string{"arrow", t.format}) {
 		t.input = filepath.Join(t.work, "input."+format)
-		if _, err := t.runPython(ctx, workloadScript, strconv.Itoa(t.Rows), strconv.Itoa(t.Partitions), t.input, t.shape); err != nil {
+		if _, err := t.runScript(ctx, t.script, strconv.Itoa(t.Rows), strconv.Itoa(t.Partitions), t.input, t.shape); err != nil {
 			return err
 		}
 	}
@@ -141,7 +141,7 @@ func (t *trial) insert(ctx context.Context, out string) (outcome, error) {
 
 // runPeer counts the time that the peer reports, which leaves out Python's start and imports.
 func (t *trial) runPeer(ctx context.Context, peer, out string) (outcome, error) {
-	o, err := t.runPython(ctx, peerScript, peer, t.input, out, t.keys)
+	o, err := t.runScript(ctx, "peer.py", peer, t.input, out, t.keys)
 	if err == nil {
 		o.seconds, err = strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
 	}

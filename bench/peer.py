@@ -14,7 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-FORMATS = {".arrow": "ipc", ".csv": "csv", ".parquet": "parquet"}
+FORMATS = {".arrow": "ipc", ".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
 
 
 def mapped(path: Path) -> pa.Table:
@@ -44,6 +44,8 @@ def with_polars(path: Path, out: str, keys: list[str]) -> None:
         frame = pl.scan_ipc(path)
     elif path.suffix == ".csv":
         frame = pl.scan_csv(path, try_parse_dates=True)
+    elif path.suffix == ".jsonl":
+        frame = pl.scan_ndjson(path)
     else:
         frame = pl.scan_parquet(path)
     frame.sink_parquet(pl.PartitionBy(out, key=keys, include_key=False), compression="snappy", mkdir=True)
