@@ -44,6 +44,8 @@ func (r *StatsReader) Read(file *File) []ColumnStats {
 		known.Nulls, known.Counted = count(nulls[i])
 		if hasRows && known.Counted && known.Nulls == rows {
 			known = stats.OfNulls(rows)
+		} else if len(col.path) > 1 && !own { // a count taken from a Parquet footer may leave out the rows whose struct is NULL
+			known.Nulls, known.Counted = 0, false
 		}
 		all[col.leaf] = known
 	}

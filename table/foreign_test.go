@@ -36,8 +36,7 @@ func TestTablesWrittenBySpark(t *testing.T) {
 			}
 			testenv.Check(t, err)
 			snapshot := tt.Must(tbl.Snapshot(t.Context()))(t)
-			rows, err := tt.Scan(t, snapshot, table.ScanOptions{})
-			testenv.Check(t, err)
+			rows := tt.Must(tt.Scan(t, snapshot, table.ScanOptions{}))(t)
 			if strconv.Itoa(len(rows)) != fields[1] {
 				t.Fatalf("there are %d rows; want %s", len(rows), fields[1])
 			}
