@@ -164,7 +164,7 @@ type sharedValue struct {
 
 // share builds an expression that uses x several times but computes it once.
 func share(x *node, build func(x *node) (*node, error)) (*node, error) {
-	if x.value != nil || x.isColumn {
+	if x.value != nil || x.input != nil && !x.input.isCast { // a column, or a field of one, costs nothing to read again
 		return build(x)
 	}
 	ref := &node{typ: x.typ}
