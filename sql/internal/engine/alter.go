@@ -47,7 +47,13 @@ func (r *run) addColumns(stmt *syntax.AddColumns) error {
 				return syntax.Errorf(def.Pos, "a new column is NULL in the old rows, so it cannot be NOT NULL")
 			}
 		}
-		fields, err := ddl.Fields(stmt.Columns, column.Names(tx.Schema()))
+		var flat []string // a nested column may be named again, to add fields to it
+		for _, field := range tx.Schema().Fields() {
+			if !column.IsNested(field.Type) {
+				flat = append(flat, field.Name)
+			}
+		}
+		fields, err := ddl.Fields(stmt.Columns, flat)
 		if err != nil {
 			return err
 		}
