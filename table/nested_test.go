@@ -1,6 +1,8 @@
 package table_test
 
 import (
+	"errors"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -90,4 +92,103 @@ func TestAddColumnsReachesIntoStructs(t *testing.T) {
 	if strings.Join(got, " ") != want {
 		t.Errorf("the columns are %s", got)
 	}
+	f.want(
+		`{"a":1,"b":null,"c":null}|[{"a":2,"b":null},null]|{3:{"a":4,"b":null}}|\N`,
+		`{"a":5,"b":null,"c":null}|[{"a":null,"b":6}]|{7:{"a":null,"b":[8]}}|9`,
+	)
+}
+
+const events = "n int, buyer struct<id:int,country:string>, tags array<string>"
+
+func newEvents(t *testing.T, properties map[string]string) fixture {
+	t.Helper()
+	store := memstore.New()
+	f := fixture{table.New(store), t, store}
+	def := table.Definition{Schema: tt.Schema(t, events), PartitionBy: []string{"k=buyer.country"}, Properties: properties}
+	tt.Must(tt.Must(f.BeginCreate(t.Context(), def))(t).Commit(t.Context()))(t)
+	return f
+}
+
+func (f fixture) appendEvents(rows ...string) {
+	f.t.Helper()
+	tt.Must(f.Append(f.t.Context(), tt.Rows(f.t, events, rows...), table.WriteOptions{}))(f.t)
+}
+
+func TestNestedRowsSurviveSortingStagingStreamsAndOptimize(t *testing.T) {
+	f := newEvents(t, map[string]string{"skep.sortBy": "n desc"})
+	f.appendEvents(`1|{"id": 7, "country": "nz"}|["a", null]`, `2|\N|[]`)
+	fragment := tt.Must(f.Stage(t.Context(), tt.Rows(t, events, `3|{"country": "nz"}|\N`), table.WriteOptions{}))(t)
+	tt.Must(f.CommitFragments(t.Context(), []*table.Fragment{fragment}, table.Append))(t)
+
+	type buyer struct{ Country string }
+	type event struct {
+		N     int32
+		Buyer *buyer
+		Tags  []*string
+	}
+	stream := tt.Must(table.NewStream[event](t.Context(), f.Table, table.StreamOptions{}))(t)
+	tt.Must(stream.Write(t.Context(), event{4, &buyer{"nz"}, []*string{new("b")}}))(t)
+	testenv.Check(t, stream.Close(t.Context()))
+	tt.Must(f.Optimize(t.Context(), table.OptimizeOptions{}))(t)
+
+	f.want(`1|{"id":7,"country":"nz"}|["a",null]|nz`, `2|\N|[]|\N`, `3|{"id":null,"country":"nz"}|\N|nz`, `4|{"id":null,"country":"nz"}|["b"]|nz`)
+	got := tt.Must(table.Collect(table.ScanRows[event](t.Context(), f.snapshot(), table.ScanOptions{Partitions: only("nz")})))(t)
+	want := []event{{4, &buyer{"nz"}, []*string{new("b")}}, {3, &buyer{"nz"}, nil}, {1, &buyer{"nz"}, []*string{new("a"), nil}}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFieldOfAStructSkipsFiles(t *testing.T) {
+	f := newEvents(t, nil)
+	f.appendEvents(`1|{"id": 1, "country": "nz"}|[]`, `2|{"id": 5, "country": "nz"}|[]`)
+	f.appendEvents(`3|{"id": 8, "country": "nz"}|\N`)
+	f.appendEvents(`4|\N|[]`)
+	for _, c := range []struct {
+		where table.Predicate
+		rows  string
+		files int
+	}{
+		{table.Compare("Buyer.ID", ">", 5), "3", 1},
+		{table.In("buyer.id", 3), "", 1},
+		{table.IsNull("buyer.id"), "4", 1},
+		{table.Not(table.IsNull("buyer.country")), "1 2 3", 2},
+		{table.IsNull("buyer"), "4", 3},
+		{table.IsNull("tags"), "3", 3},
+	} {
+		rows := tt.Must(tt.Scan(t, f.snapshot(), table.ScanOptions{Columns: []string{"n"}, Where: c.where}))(t)
+		files := tt.Must(f.snapshot().FilesWhere(c.where))(t)
+		if got := strings.Join(rows, " "); got != c.rows || len(files) != c.files {
+			t.Errorf("%s: got %q from %d files; want %q from %d", c.where.Column, got, len(files), c.rows, c.files)
+		}
+	}
+}
+
+func TestABadNestedValueIsNamedByItsRowAndPath(t *testing.T) {
+	tbl := tt.Create(t, memstore.New(), "l array<struct<n:tinyint>>")
+	_, err := tbl.Append(t.Context(), tt.Rows(t, "l array<struct<n:int>>", `[{"n": 1}, {"n": 2}]`, `[{"n": 300}]`), table.WriteOptions{})
+	if refused, ok := errors.AsType[*table.ValueError](err); !ok || refused.Row != 1 || refused.Column != "l.element.n" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestConvertTakesNestedFilesAndLosesNoField(t *testing.T) {
+	adopted := func(declared string) fixture {
+		store := memstore.New()
+		testenv.Check(t, store.Put(t.Context(), "part-0", parquetOf(t, "s struct<a:int,b:array<int>>, n int", `{"a": 1, "b": [2]}|3`, `{}|4`)))
+		return fixture{table.Adopt(store, table.Definition{Schema: tt.Schema(t, declared)}), t, store}
+	}
+	for declared, files := range map[string]int{"s struct<a:int,b:array<int>>!, n int!": 1, "s struct<a:bigint,b:array<int>>, n int": 2} {
+		f := adopted(declared)
+		tt.Must(f.Convert(t.Context()))(t)
+		f.want(`{"a":1,"b":[2]}|3`, `{"a":null,"b":null}|4`)
+		if got := len(tt.Keys(t, f.store, ".parquet")) + 1; got != files {
+			t.Errorf("%s: there are %d data files; want %d", declared, got, files)
+		}
+		if skipped := tt.Must(f.snapshot().FilesWhere(table.Compare("s.a", ">", 1)))(t); len(skipped) > 0 {
+			t.Errorf("%s: the log has no bounds of s.a", declared)
+		}
+	}
+	_, err := adopted("s struct<a:bigint>, n int").Convert(t.Context())
+	tt.WantError(t, err, "would lose its column s.b")
 }

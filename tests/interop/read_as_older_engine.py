@@ -9,7 +9,16 @@ from pathlib import Path
 
 
 def spark(files):
-    from pyspark.sql import SparkSession
+    from pyspark.sql import Row, SparkSession
+
+    def plain(value):
+        if isinstance(value, Row):
+            return {name: plain(part) for name, part in value.asDict().items()}
+        if isinstance(value, dict):
+            return sorted((key, plain(part)) for key, part in value.items())
+        if isinstance(value, list):
+            return [plain(part) for part in value]
+        return bytes(value) if isinstance(value, bytearray) else value
 
     builder = SparkSession.builder.master("local[1]")
     settings = {
@@ -21,7 +30,7 @@ def spark(files):
     with builder.config(map=settings).getOrCreate() as session:
         frame = session.read.parquet(*files)
         rows = frame.collect()
-    return {name: [bytes(row[name]) if isinstance(row[name], bytearray) else row[name] for row in rows] for name in frame.columns}
+    return {name: [plain(row[name]) for row in rows] for name in frame.columns}
 
 
 def fastparquet(files):

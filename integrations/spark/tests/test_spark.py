@@ -112,11 +112,29 @@ def test_a_read_stays_on_its_version(spark, local):
     assert (empty.columns, empty.count(), ten.count()) == (["id", "shop"], 0, 10)
 
 
+def test_nested_columns_cross_both_ways(spark, local):
+    schema = "id long, buyer struct<country: string, seen: timestamp>, items array<struct<n: int>>, counts map<string, array<int>>"
+    seen = datetime.datetime(2024, 1, 2, 3, 4, 5, 6, tzinfo=datetime.timezone.utc)
+    rows = [
+        (1, ("NZ", seen), [(1,), None, (None,)], {"a": [1], "b": None}),
+        (2, None, [], {}),
+        (3, ("PE", None), None, None),
+    ]
+    given = spark.createDataFrame(rows, schema)
+
+    write(given, "t", "country=buyer.country", warehouse=local)
+
+    back = read(spark, "t", warehouse=local).orderBy("id")
+    assert back.drop("country").schema == given.schema
+    assert back.drop("country").collect() == given.collect()
+    assert [row.country for row in back.collect()] == ["NZ", None, "PE"]
+
+
 def test_refusals_carry_the_reason(spark, local):
     with pytest.raises(ValueError, match="overwrite_partitions"):
         write(spark.range(1), "t", mode="overwrite", warehouse=local)
-    with pytest.raises(SkepError, match="ARRAY"):
-        write(spark.range(1).select(F.array("id").alias("ids")), "t", warehouse=local)
+    with pytest.raises(SkepError, match="cannot partition by ids"):
+        write(spark.range(1).select("id", F.array("id").alias("ids")), "t", "ids", warehouse=local)
     with pytest.raises(SkepError, match="install it on every node"):
         write(spark.range(1), "t", warehouse=local, executable=f"{local}/absent")
     with pytest.raises(SkepError, match="missing"):

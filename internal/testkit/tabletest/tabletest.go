@@ -104,14 +104,11 @@ func Scan(t testing.TB, snapshot *table.Snapshot, opts table.ScanOptions) ([]str
 		for i := range int(reader.Record().NumRows()) {
 			var cells []string
 			for _, arr := range reader.Record().Columns() {
-				switch {
-				case column.IsNull(arr, i):
-					cells = append(cells, Null)
-				case column.IsNested(arr.DataType()):
-					cells = append(cells, arr.ValueStr(i))
-				default:
-					cells = append(cells, string(column.AppendText(nil, arr, i)))
+				text := Null
+				if !column.IsNull(arr, i) {
+					text = string(column.AppendText(nil, arr, i))
 				}
+				cells = append(cells, text)
 			}
 			rows = append(rows, strings.Join(cells, "|"))
 		}
