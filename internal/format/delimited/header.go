@@ -132,9 +132,12 @@ func (s headerSearch) mayBeOneColumn(at int) bool {
 	return len(first.fields) == 1 && !s.isComment(first) && !header.afterGap && !tabular && !s.isSureHeader(at)
 }
 
-// betterHeader looks below a header that is too narrow for the table, or leaves several columns without a name.
+// betterHeader looks below a header that has another width than the table, or leaves several columns without a name.
 func (s headerSearch) betterHeader(at int) (lower int, ok bool) {
 	header := s.records[at]
+	if header.extent() > s.width && !s.PadRows && at+1 < len(s.records) {
+		return at + 1, s.spans(s.records[at+1]) && s.isSureHeader(at+1)
+	}
 	unnamed := s.reach - header.filled()
 	if len(header.fields) >= s.reach && unnamed < 2 {
 		return 0, false
@@ -145,8 +148,9 @@ func (s headerSearch) betterHeader(at int) (lower int, ok bool) {
 			continue
 		}
 		// The first row that is fuller than the header decides.
-		allText := !slices.ContainsFunc(r.kinds, kind.isValue)
-		return lower, s.isSureHeader(lower) || allText && (r.afterGap || 2*unnamed >= s.reach)
+		isValue := func(field []byte) bool { return kindOf(field).isValue() && !isYear(field) }
+		allNames := !slices.ContainsFunc(r.fields, isValue)
+		return lower, s.isSureHeader(lower) || allNames && (r.afterGap || 2*unnamed >= s.reach)
 	}
 	return 0, false
 }

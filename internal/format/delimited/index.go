@@ -64,7 +64,7 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 
 // scanFields is scanBlocks for any input. It stops before a field with a faulty quote or escape.
 func (x *index) scanFields(d dialect, data []byte, start int) {
-	x.ends, x.escapes, x.lineBreaks = x.ends[:0], true, true
+	x.ends, x.escapes, x.lineBreaks = x.ends[:0], true, d.quotes
 	for at := start; at < min(len(data), start+windowSize); {
 		end, err := d.fieldEnd(data, at)
 		if err != nil || end == len(data) {

@@ -28,10 +28,10 @@ func hasAmount(kinds []kind) bool { return slices.ContainsFunc(kinds, kind.isAmo
 
 func kindOf(field []byte) kind {
 	switch {
-	case len(field) == 0 || isDashes(field) || isWordForNull(field):
-		return absent
-	case len(bytes.TrimLeft(field, digits)) == 0:
+	case len(field) > 0 && !slices.ContainsFunc(field, func(c byte) bool { return !isDigit(c) }):
 		return number
+	case len(field) == 0 || startsRule[field[0]] && isDashes(field) || isWordForNull(field):
+		return absent
 	case spelling.IsTyped(field):
 		if spelling.IsDate(field) {
 			return date
@@ -45,7 +45,7 @@ func kindOf(field []byte) kind {
 
 const digits = "0123456789"
 
-func hasDigit(field []byte) bool { return bytes.ContainsAny(field, digits) }
+func hasDigit(field []byte) bool { return slices.ContainsFunc(field, isDigit) }
 
 func kindsOf(fields [][]byte) []kind {
 	kinds := make([]kind, len(fields))
@@ -62,8 +62,7 @@ func isDashes(field []byte) bool {
 }
 
 func isWordForNull(field []byte) bool {
-	return len(field) <= len("null") && slices.ContainsFunc([]string{"?", "na", "n/a", "#n/a", "null", "none", `\n`},
-		func(word string) bool { return bytes.EqualFold(field, []byte(word)) })
+	return isWordOf(field, "?", "na", "n/a", "#n/a", "null", "none", `\n`)
 }
 
 func isYear(field []byte) bool {

@@ -42,14 +42,14 @@ type Layout struct {
 	nulls                                                []string
 
 	// What the first rows have shown.
-	required        int  // fields in each row
-	quotesAll       bool // so that "" is the only way to write NULL
-	kinds           []kind
-	namesValues     bool // so that a row that repeats the header cannot be data
-	doubleSpaced    bool
-	continues       bool // another file, which has the header
-	startsWithDigit bool // each row, as a rule
-	totals          totals
+	required     int  // fields in each row
+	quotesAll    bool // so that "" is the only way to write NULL
+	kinds        []kind
+	namesValues  bool // so that a row that repeats the header cannot be data
+	doubleSpaced bool
+	continues    bool  // another file, which has the header
+	digitColumns []int // those of values that are written in digits
+	totals       totals
 }
 
 // IsSure reports whether the header stands above numbers or dates, so that it cannot be a row.
@@ -220,6 +220,8 @@ func (d *detector) readHeader(l *Layout, header record, rows []record) error {
 	switch {
 	case !isText(line):
 		return d.top.Errorf(header.start, "the file is not text, or is UTF-16 without a byte-order mark, which needs --encoding utf-16le or utf-16be")
+	case errors.Is(header.err, errStrayQuote) && bytes.Contains(line, []byte(`" "`)):
+		return d.top.Errorf(header.start, "%w; if blanks part the fields, add --delimiter ' '", header.err)
 	case header.err != nil:
 		return d.top.Errorf(header.start, "%w", l.withEscapeHint(header.err, line))
 	case len(line) > cells.MaxFieldSize:
@@ -261,9 +263,12 @@ func (l *Layout) study(rows []record, complete bool) (data []record) {
 		}
 	}
 	l.kinds = columnKinds(data, len(l.Names))
-	l.startsWithDigit = l.kinds[0].isValue() && !slices.ContainsFunc(data, func(r record) bool {
-		return r.kinds[0].isValue() && !hasDigit(r.fields[0][:1]) && r.fields[0][0] != '-'
-	})
+	l.digitColumns = nil
+	for col, kind := range l.kinds {
+		if kind.isValue() && slices.ContainsFunc(data, func(r record) bool { return hasDigitAtAnEnd(r.fields[col]) }) {
+			l.digitColumns = append(l.digitColumns, col)
+		}
+	}
 	l.studyTotals(data, complete)
 	return data
 }

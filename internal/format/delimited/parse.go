@@ -30,6 +30,7 @@ func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) er
 	}
 	p.grid = cells.NewGrid(chunk, l.Names, min(maxRows, len(data)/max(l.required, 1)+1))
 	defer p.grid.Release()
+	p.grid.Text = data
 	x := index{ends: make([]int32, 0, min(len(data), windowSize))}
 	for int(p.start) < len(data) {
 		if !x.scanBlocks(l.dialect, data, int(p.start)) {
@@ -57,18 +58,20 @@ type parser struct {
 
 	start, rowStart int32 // of the next field and of its row
 	col             int   // of the next field
+	lineBreaks      bool  // may be within a field of the rows at hand
 
 	fault *cells.Error // of the current row, which will be set aside at its end
 }
 
 // split stores the fields that end where the index says.
 func (p *parser) split(x *index) error {
+	p.lineBreaks = x.lineBreaks || p.lineBreaks && p.col > 0
 	if len(x.ends) == 0 {
 		return p.addFaultyField()
 	}
 	for ends := x.ends; len(ends) > 0; {
 		if p.col == 0 && !x.escapes && p.position == amongRows {
-			if ends = p.splitRegularRows(ends, x.lineBreaks); len(ends) == 0 {
+			if ends = p.splitRegularRows(ends); len(ends) == 0 {
 				break
 			}
 		}
@@ -82,14 +85,14 @@ func (p *parser) split(x *index) error {
 
 // splitRegularRows is addField for whole rows that have the right number of
 // fields and nothing to unescape. It returns the ends that it left.
-func (p *parser) splitRegularRows(ends []int32, lineBreaks bool) []int32 {
+func (p *parser) splitRegularRows(ends []int32) []int32 {
 	g, data, start := p.grid, p.data, p.start
 	width, delimiter, quotes := len(g.Columns), p.delimiter, p.quotes
-	row := g.Rows
+	row, columns := g.Rows, g.Columns
 rows:
 	for width > 0 && len(ends) > width && row+1 < len(g.Starts) && int(ends[width-1]) < p.footer {
-		at, delimiters, anyValue := start, 0, int32(0)
-		for col, end := range ends[:width] {
+		at, anyValue := start, int32(0)
+		for col, end := range ends[:len(columns)] {
 			span := cells.Span{Start: at, End: end}
 			switch first := data[at]; {
 			case at == end:
@@ -99,18 +102,16 @@ rows:
 			case first <= '"' || data[end-1] <= ' ':
 				span = p.field(at, end, false)
 			}
-			g.Columns[col][row] = span
-			if data[end] == delimiter {
-				delimiters++
-			} else if col != width-1 {
+			columns[col][row] = span
+			if (data[end] == delimiter) == (col == width-1) {
 				break rows
 			}
 			at, anyValue = end+1, anyValue|span.End
 		}
-		if delimiters == width || anyValue <= p.empty.End || lineBreaks && p.swallowsRows(data[start:at-1]) {
+		if anyValue <= p.empty.End || p.lineBreaks && p.swallowsRows(data[start:at-1]) {
 			break
 		}
-		if p.sieve.catches(data, g.Columns[0][row]) && p.roleOf(row, int(at-1)) != roleData {
+		if !p.sieve.passes(data, columns[0][row]) && p.sieve.catches(g, row) && p.roleOf(row, int(at-1)) != roleData {
 			break
 		}
 		g.Starts[row], g.Ends[row] = start, at-1
@@ -137,7 +138,7 @@ func (p *parser) field(start, end int32, escapes bool) cells.Span {
 		return cells.Span{}
 	case p.needsUnescaping(p.data[from:to], quoted):
 		unescaped := len(g.Text)
-		g.Text = p.appendUnescaped(g.Text, p.data[from:to], quoted)
+		g.Text = slices.Grow(p.appendUnescaped(g.Text, p.data[from:to], quoted), blockSize)
 		return cells.SpanOf(unescaped, len(g.Text))
 	}
 	return cells.SpanOf(from, to)
@@ -181,7 +182,7 @@ func (p *parser) endField(end int32) error {
 	if p.data[end] == p.delimiter {
 		return nil
 	}
-	if p.quotes && p.swallowsRows(p.data[p.rowStart:end]) {
+	if p.lineBreaks && p.swallowsRows(p.data[p.rowStart:end]) {
 		return p.fail(int(p.rowStart), len(p.Names), errSwallowed)
 	}
 	var err error
@@ -197,7 +198,11 @@ func (p *parser) endField(end int32) error {
 }
 
 func (p *parser) raggedHint() string {
-	return fmt.Sprintf("; a value that holds %q must be in quotes, and --delimiter and --skip-rows correct the layout", p.delimiter)
+	hint := fmt.Sprintf("; a value that holds %q must be in quotes, and --delimiter and --skip-rows correct the layout", p.delimiter)
+	if p.position == belowHeader { // R leaves out the name of the first column
+		hint += fmt.Sprintf("; if the header lacks a name, use --no-header --skip-rows %d", p.Header)
+	}
+	return hint
 }
 
 func (p *parser) endRow(end int) error {
@@ -214,7 +219,7 @@ func (p *parser) endRow(end int) error {
 		return nil
 	}
 	role := roleData
-	if p.position != amongRows || end >= p.footer || fields < p.required || p.catchesRow() {
+	if p.position != amongRows || end >= p.footer || fields < p.required || p.sieve.catches(g, g.Rows) {
 		role = p.roleOf(g.Rows, end)
 	}
 	switch {
@@ -241,12 +246,6 @@ func (p *parser) endRow(end int) error {
 		return g.Flush(p.use)
 	}
 	return nil
-}
-
-// catchesRow puts the current row through the sieve, unless its first field was unescaped.
-func (p *parser) catchesRow() bool {
-	first := p.grid.Columns[0][p.grid.Rows]
-	return int(first.End) > len(p.data) || p.sieve.catches(p.data, first)
 }
 
 // endsNoRow knows the second half of a CRLF, and the line break that was added to the last chunk.
@@ -277,7 +276,7 @@ func (p *parser) keepsEmptyRow(end int) bool {
 func (p *parser) shortRow(end int, role role) error {
 	hint := "--pad-rows fills the rest with NULL"
 	if role != roleData {
-		hint = fmt.Sprintf("if it is %s, --summary-rows skip leaves it out", role)
+		hint = fmt.Sprintf("if it is %s, --summary-rows skip leaves it out; if not, %s", role, hint)
 	}
 	return fmt.Errorf("the row ends after %d of the header's %d fields: %s; %s",
 		p.col, p.required, scalar.Quote(p.data[p.rowStart:end]), hint)

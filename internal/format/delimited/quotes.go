@@ -15,57 +15,62 @@ var errSwallowed = errors.New(`a quote joins lines that look like rows of their 
 // swallowsRows reports whether the text of one row is really several, which two stray quotes have joined:
 // its first line would be a row by itself, and so would most of the others.
 func (l *Layout) swallowsRows(row []byte) bool {
-	if l.trustQuotes || len(l.Names) < 2 {
+	firstEnd := bytes.IndexByte(row, '\n')
+	if firstEnd < 0 {
+		firstEnd = bytes.IndexByte(row, '\r')
+	}
+	if l.trustQuotes || firstEnd < 0 {
 		return false
 	}
-	var rows, others int
-	for start, end := range cells.Lines(row) {
-		switch {
-		case start == end:
-		case end-start < len(row) && l.couldBeRow(row[start:end]):
-			rows++
-		case start == 0:
-			return false
-		default:
-			others++
+	rest, lead := row[firstEnd+1:], 0
+	if !l.hasRoomForRow(rest) {
+		return false
+	}
+	for start, end := range cells.Lines(rest) {
+		if l.couldBeRow(rest[start:end]) {
+			lead++
+		} else if start < end {
+			lead--
 		}
 	}
-	return rows-1 > others
+	return lead > 0 && l.couldBeRow(bytes.TrimSuffix(row[:firstEnd], []byte{'\r'}))
+}
+
+// hasRoomForRow rules out most text by the number of its delimiters.
+func (l *Layout) hasRoomForRow(text []byte) bool {
+	delimiters := bytes.Count(text, []byte{l.delimiter})
+	return delimiters > 0 && len(l.Names) > 1 && (l.padRows || delimiters >= l.required-1)
 }
 
 // couldBeRow reads a line with its stray quotes as text.
 func (l *Layout) couldBeRow(line []byte) bool {
-	if !l.padRows && bytes.Count(line, []byte{l.delimiter}) < l.required-1 {
+	if !l.hasRoomForRow(line) {
 		return false
 	}
-	var fields [][]byte
-	isProse := false
-	for at := 0; at <= len(line) && len(fields) <= len(l.Names)+1; {
+	var hasValue, isProse bool
+	col := 0
+	for at := 0; at <= len(line); col++ {
 		end, err := l.fieldEnd(line, at)
 		if err != nil {
 			end = l.nextSeparator(line, at)
 		}
 		isProse = isProse || at > 0 && (at < end && line[at] == ' ' || at == len(line) && l.delimiter == ',')
-		fields, at = append(fields, bytes.Trim(line[at:end], ` "`)), end+1
-	}
-	if len(fields) == len(l.Names)+1 && len(fields[len(l.Names)]) == 0 {
-		fields = fields[:len(l.Names)]
-	}
-	if len(fields) < 2 || len(fields) > len(l.Names) {
-		return false
-	}
-	hasValue := false
-	for col, field := range fields {
-		if !l.kinds[col].isValue() || slices.Contains(l.nulls, string(field)) {
-			continue
-		}
-		own := kindOf(field)
-		if own == text {
+		switch field := bytes.Trim(line[at:end], ` "`); {
+		case len(field) == 0 && col <= len(l.Names):
+		case col >= len(l.Names):
+			return false
+		case !l.kinds[col].isValue() || slices.Contains(l.nulls, string(field)):
+		case kindOf(field).isValue():
+			hasValue = true
+		case kindOf(field) == text:
 			return false
 		}
-		hasValue = hasValue || own.isValue()
+		at = end + 1
 	}
-	return hasValue && (l.padRows || len(fields) >= l.required) || !isProse && len(fields) >= l.required
+	if col < l.required {
+		return l.padRows && hasValue
+	}
+	return hasValue || !isProse
 }
 
 // withEscapeHint adds to the fault of a row the flag that may explain it, if the row has a backslash to suggest it.

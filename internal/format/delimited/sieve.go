@@ -1,7 +1,9 @@
 package delimited
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"github.com/skeplake/skep/internal/format/cells"
@@ -10,59 +12,94 @@ import (
 // sieve passes nearly all rows of data after a glance at their first field, so that only the few
 // that it catches pay for [parser.roleOf].
 type sieve struct {
-	firstBytes [256]bool
-	words      wordFilter
+	*Layout
+	words      wordFilter // of totals and of the header
+	firstBytes [256]bool  // with which a row of data seldom starts
 }
 
 func (l *Layout) sieve() sieve {
-	s := sieve{words: totalsFilter}
+	s := sieve{Layout: l, words: totalsFilter, firstBytes: startsRule}
 	for _, name := range l.Names {
 		s.words.add(name)
 	}
+	s.firstBytes[byteOrderMark[0]] = true
 	for c := range s.firstBytes {
-		isWordAmongValues := l.startsWithDigit && (c < '0' || c > '9')
-		s.firstBytes[c] = isWordAmongValues || l.totals.found
-	}
-	for _, c := range []byte("-=:+" + byteOrderMark[:1] + "—"[:1]) {
-		s.firstBytes[c] = true
+		// Once there are totals, their labels may be in any column.
+		s.firstBytes[c] = s.firstBytes[c] || l.totals.found || l.hasKeyOfDigits() && !isDigit(byte(c))
 	}
 	return s
 }
 
-// catches needs four bytes of capacity beyond the field.
-func (s *sieve) catches(data []byte, first cells.Span) bool {
-	field := data[first.Start:first.End]
-	if len(field) == 0 {
-		return true
+func (l *Layout) hasKeyOfDigits() bool { return len(l.digitColumns) > 0 && l.digitColumns[0] == 0 }
+
+// passes is the quick half of catches, for the first field of a row.
+func (s *sieve) passes(text []byte, first cells.Span) bool {
+	return first.Start < first.End && !s.firstBytes[text[first.Start]] && !s.words.mayHave(text[first.Start:first.End])
+}
+
+// catches goes by the first field that has text. It needs four bytes of capacity beyond the grid's text.
+func (s *sieve) catches(g *cells.Grid, row int) bool {
+	for col, spans := range g.Columns {
+		switch field := g.Field(spans[row]); {
+		case len(field) == 0:
+		case s.totals.found, bytes.HasPrefix(field, []byte(byteOrderMark)):
+			return true
+		case s.words.mayHave(field) && (hasTotalsWord(field) || s.isName(field)):
+			return true
+		case startsRule[field[0]] && isDashes(field):
+			return !s.hasDigits(g, row)
+		default:
+			return (col > 0 || s.hasKeyOfDigits()) && !s.hasDigits(g, row) &&
+				slices.ContainsFunc(s.digitColumns, func(col int) bool { return !g.Columns[col][row].IsNull() })
+		}
 	}
-	if s.firstBytes[field[0]] {
-		return field[0] != '-' || len(field) == 1 || field[1]-'0' > 9 // a negative number passes
+	return false
+}
+
+// startsRule marks the first bytes of what [isDashes] knows.
+var startsRule = [256]bool{'-': true, '=': true, ':': true, '+': true, 0xe2: true}
+
+// hasDigits reports whether a row has a value where the others have theirs.
+func (s *sieve) hasDigits(g *cells.Grid, row int) bool {
+	for _, col := range s.digitColumns {
+		if hasDigitAtAnEnd(g.Field(g.Columns[col][row])) {
+			return true
+		}
 	}
-	return s.words.mayHave(field)
+	return false
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func hasDigitAtAnEnd(field []byte) bool {
+	return len(field) > 0 && (isDigit(field[0]) || isDigit(field[len(field)-1]))
 }
 
 // wordFilter is a Bloom filter of the first and the last four bytes of words, in any letter case.
-type wordFilter [64]uint64
+type wordFilter [1 << hashBits]bool
+
+const hashBits = 13
 
 func (f *wordFilter) add(word string) {
-	var padded [4]byte
 	for _, form := range []string{word, strings.ToUpper(word)} { // the hash folds only ASCII
-		for _, end := range []string{form, form[max(len(form)-4, 0):]} {
-			bit := hashStart(padded[:copy(padded[:], end)])
-			f[bit/64] |= 1 << (bit % 64)
-		}
+		start, end := hashEnds(slices.Grow([]byte(form), 4))
+		f[start], f[end] = true, true
 	}
 }
 
 // mayHave reports whether a field may start or end with one of the words. It needs four bytes of capacity.
 func (f *wordFilter) mayHave(field []byte) bool {
-	start, end := hashStart(field), hashStart(field[max(len(field)-4, 0):])
-	return (f[start/64]>>(start%64)|f[end/64]>>(end%64))&1 != 0
+	start, end := hashEnds(field)
+	return f[start] || f[end]
 }
 
-// hashStart returns 12 bits.
-func hashStart(field []byte) uint32 {
+func hashEnds(field []byte) (start, end uint32) {
 	const lowerCase, multiplier = 0x20202020, 0x9e3779b1
-	start := (binary.LittleEndian.Uint32(field[:4]) | lowerCase) << (8 * (4 - uint(min(len(field), 4))))
-	return start * multiplier >> 20
+	start = binary.LittleEndian.Uint32(field[:4]) | lowerCase
+	if len(field) < 4 {
+		start = start << (32 - 8*uint(len(field))) * multiplier >> (32 - hashBits)
+		return start, start
+	}
+	end = binary.LittleEndian.Uint32(field[len(field)-4:]) | lowerCase
+	return start * multiplier >> (32 - hashBits), end * multiplier >> (32 - hashBits)
 }

@@ -102,7 +102,7 @@ func (l *Layout) matchHeader(row [][]byte) (inOrder, reordered bool) {
 	}
 	same := func(field []byte, name string) bool { return bytes.EqualFold(bare(field), []byte(name)) }
 	first := slices.IndexFunc(row, hasText)
-	if !l.hasHeader || first < 0 || !slices.ContainsFunc(l.Names, func(name string) bool { return same(row[first], name) }) {
+	if !l.hasHeader || first < 0 || !l.isName(bare(row[first])) {
 		return false, false
 	}
 	if slices.EqualFunc(row, l.Names, same) {
@@ -119,6 +119,12 @@ func (l *Layout) matchHeader(row [][]byte) (inOrder, reordered bool) {
 		}
 	}
 	return false, true
+}
+
+func (l *Layout) isName(field []byte) bool {
+	return slices.ContainsFunc(l.Names, func(name string) bool {
+		return len(name) == len(field) && bytes.EqualFold(field, []byte(name))
+	})
 }
 
 const byteOrderMark = "\ufeff"
@@ -146,8 +152,8 @@ func (p *parser) roleOfWords(row [][]byte) role {
 			words = append(words, field)
 		}
 	}
-	if !slices.ContainsFunc(words, func(word []byte) bool { return !hasDigit(word) && word[0] != '#' }) {
-		return roleData // codes, and the errors of a spreadsheet
+	if !slices.ContainsFunc(words, func(word []byte) bool { return !isFormulaError(word) }) {
+		return roleData
 	}
 	for col, field := range row {
 		if !p.kinds[col].isValue() && kindOf(field) != absent {
@@ -161,17 +167,25 @@ func (p *parser) roleOfWords(row [][]byte) role {
 		return roleOtherHeader
 	case allNamed && p.position == belowHeader && differ:
 		return roleSecondHeader
-	case otherFields == 0:
+	case otherFields == 0 && slices.ContainsFunc(words, func(word []byte) bool { return !hasDigit(word) }): // no codes
 		return roleUnits
 	}
 	return roleData
 }
 
+// isFormulaError knows a spreadsheet's #DIV/0! and #NAME?.
+func isFormulaError(word []byte) bool {
+	return word[0] == '#' && bytes.ContainsAny(word[len(word)-1:], "!?")
+}
+
 // isFootnote judges one of the last rows of the file.
 func (p *parser) isFootnote(row [][]byte) bool {
-	label, _, _ := bytes.Cut(row[0], []byte{' '})
-	short := p.col < p.required && !p.padRows
-	return isRemark(row) && (short || p.position == belowTotals || p.kinds[0].isValue() || bytes.HasSuffix(label, []byte{':'}))
+	if p.col == 1 && p.required > 1 && !p.padRows {
+		return kindOf(row[0]) == text
+	}
+	firstWord, _, _ := bytes.Cut(row[0], []byte{' '})
+	isLabelled := bytes.HasSuffix(firstWord, []byte{':'}) || bytes.Contains(row[0], []byte(": ")) && p.totals.leavesEmpty(row)
+	return isRemark(row) && (p.position == belowTotals || p.kinds[0].isValue() || isLabelled)
 }
 
 // isRemark reports whether row is some words in the first column, and nothing else.

@@ -4,42 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strings"
-	"unicode"
 )
-
-// totalsWords are the words with which the label of a row of totals starts or ends.
-var totalsWords = strings.Fields(`total totals subtotal subtotals sum summe zwischensumme gesamt gesamtergebnis
-	totale totaal summa razem итого Итого 合计 合計 小计 小計`)
-
-var totalsFilter = func() (f wordFilter) {
-	for _, word := range append([]string{"sum ", " sum", "sum:"}, totalsWords...) {
-		f.add(word)
-	}
-	return f
-}()
-
-// findLabel returns the first field that starts or ends with a word for totals. It is bare if it says
-// nothing else, unlike "East Total" and "Total Recall".
-func findLabel(row [][]byte) (col int, bare, ok bool) {
-	const longest = 80
-	isTotal := func(word string) bool { return slices.Contains(totalsWords, word) }
-	for col, field := range row {
-		if len(field) == 0 || len(field) > longest || !totalsFilter.mayHave(slices.Grow(field, 4)) {
-			continue
-		}
-		words := strings.FieldsFunc(strings.ToLower(string(field)), func(r rune) bool {
-			return !unicode.In(r, unicode.Letter, unicode.Digit)
-		})
-		words = slices.DeleteFunc(words, func(word string) bool {
-			return word == "grand" || word == "sub" || word == "general" || word == "général"
-		})
-		if len(words) > 0 && (isTotal(words[0]) || isTotal(words[len(words)-1])) {
-			return col, len(words) == 1, true
-		}
-	}
-	return 0, false, false
-}
 
 // totals is what the first rows of a file show about its rows of totals. The parser judges by this alone,
 // so that a row has the same role wherever the file is cut into chunks.

@@ -31,8 +31,9 @@ func RefuseEnvelope(head []byte, whole bool) error {
 	case found.size > 0:
 		return fmt.Errorf("the file is one object, with an array of objects at %q; --rows-at %s loads those as rows, and %s",
 			found.path, shellWord(found.path), asOneRow)
-	case found.byColumn:
-		return fmt.Errorf("the file is one object that holds whole columns, as pandas writes without orient='records'; %s", asOneRow)
+	case found.hasIndex || found.members > 1 && found.arrays == found.members:
+		return fmt.Errorf("the file is one object that seems to hold whole columns; "+
+			"write an object for each row, as pandas does with orient='records', or %s", asOneRow)
 	}
 	return nil
 }
@@ -49,7 +50,9 @@ func shellWord(path string) string {
 type envelope struct {
 	path     string // of the largest array of objects
 	size     int    // of that array
-	byColumn bool   // as in {"id":{"0":7,"1":8}}
+	hasIndex bool   // as in {"id":{"0":7,"1":8}}
+
+	members, arrays int // of the outermost object
 }
 
 // surveyObject looks through an object, which may be cut short, and through the objects within it.
@@ -69,7 +72,10 @@ func surveyObject(data []byte) (found envelope) {
 			rest := data[min(end+1, len(data)):]
 			if len(keys) > 0 && bytes.HasPrefix(bytes.TrimLeft(rest, space), []byte{':'}) {
 				key := decodeKey(data[at+1 : end])
-				found.byColumn = found.byColumn || len(keys) == 2 && keys[1] == "0" && key == "1"
+				found.hasIndex = found.hasIndex || len(keys) == 2 && keys[1] == "0" && key == "1"
+				if len(keys) == 1 {
+					found.members++
+				}
 				keys[len(keys)-1] = key
 			}
 			at = end
@@ -77,6 +83,9 @@ func surveyObject(data []byte) (found envelope) {
 			end, _ := nestedEnd(data, at)
 			if bytes.HasPrefix(bytes.TrimLeft(data[at+1:], space), []byte{'{'}) && end-at > found.size {
 				found.path, found.size = strings.Join(keys, "."), end-at
+			}
+			if len(keys) == 1 {
+				found.arrays++
 			}
 			at = end - 1
 		}

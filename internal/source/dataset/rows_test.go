@@ -24,6 +24,9 @@ func TestSkipsOnlyWhatCannotBeARow(t *testing.T) {
 		{name: "a fuller row", files: csv("item,qty,,\nbolt,5,,\nwasher,tbc,checked,ann\npin,9,,\n"), refusal: says("line 1", "--skip-rows 0")},
 		{name: "a narrower table", files: csv("k,v\na,1\n\n" + wide), refusal: says("line 1", "--skip-rows 3")},
 		{name: "a table as wide", files: csv("k,v\na,1\n\n" + table), refusal: says("line 4", "another table", "--skip-rows 3")},
+		{name: "padded pairs", files: csv("Source,WDI,,\n,,,\nland,code,1960,1961\nAruba,ABW,5,6\n"), refusal: says("--skip-rows 2")},
+		{name: "a wider line", files: csv("TOA5,station,1,os\n" + table), refusal: says("--skip-rows 1")},
+		{name: "row names of R", files: csv("a,b\n1,2,3\n2,3,4\n"), refusal: says("--no-header --skip-rows 1")},
 		{name: "a list", files: csv("fruit\npear\nplum\n\n" + table), refusal: says("line 1", "--skip-rows 4")},
 		{name: "names of groups", files: csv(",Who,,\nid,name,n,m\n1,Ann,5,6\n"), want: "id:bigint name:string n:bigint m:bigint\n1|Ann|5|6"},
 		{name: "names of two groups", files: csv(",Q1,,Q2,\nk,a,b,a,b\nx,1,2,3,4\n"), refusal: says("--skip-rows 1")},
@@ -91,6 +94,10 @@ func TestFindsSummariesWhereverTheyStand(t *testing.T) {
 		"dashes for units":      {"age,city,lat\n-,,-\n18,Leeds,53.8\n42,York,53.9\n", 2, 2, 1},
 		"units and a rule":      {"t,temp\ns,°C\n--,--\n1,2.5\n2,3.5\n", 2, 2, 2},
 		"units in joined files": {"k,n\n,kg\na,1\nk,n\n,kg\nb,2\n", 2, 2, 2},
+		"formats for units":     {"site,day,flow\n5s,20d,14n\nx,2026-01-01,5\ny,2026-01-02,6\n", 2, 2, 1},
+		"margins of pandas":     {"k,n\na,1\nb,5\nAll,6\n", 4, 2, 1},
+		"a last word":           {"k,v\na,x\nb,y\nEND\n", 4, 2, 1},
+		"a last stamp":          {"k,n\na,1\nb,5\nFile created: today,\n", 4, 2, 1},
 		"on top":                {"land,n\nTotal,10\nNO,4\nSE,6\n", 2, 2, 1},
 		"of groups":             {"k,item,n\nE,a,1\nE,b,5\nE Total,,6\nW,c,9\nW Total,,9\nGrand Total,,15\n", 4, 3, 3},
 		"in the second column":  {"k,item,n\nE,a,1\nE,b,5\nE,Subtotal,6\nW,c,9\n", 4, 3, 1},
@@ -104,7 +111,7 @@ func TestFindsSummariesWhereverTheyStand(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(t, csv(c.text), dataset.Options{}, dataset.Target{})
-			wantRefusal(t, err, fmt.Sprintf("line %d:", c.line), "--summary-rows")
+			wantRefusal(t, err, fmt.Sprintf("line %d", c.line), "--summary-rows")
 			wantNote(t, csv(c.text), dataset.Options{SummaryRows: "skip"}, c.rows, fmt.Sprintf("line %d: summary rows skipped: %d", c.line, c.skipped))
 		})
 	}
@@ -165,6 +172,7 @@ func TestRowsInAnEnvelope(t *testing.T) {
 		{name: "no flag", files: json(`{"errors":[{}],"result":{"items":` + rows + `}}`), refusal: says("--rows-at result.items")},
 		{name: "no flag, large", files: json(large), refusal: says("--rows-at data")},
 		{name: "columns", files: json(`{"id":{"0":1,"1":2}}`), refusal: says("orient='records'")},
+		{name: "arrays for columns", files: json(`{"id":[1,2],"n":[3,4]}`), refusal: says("whole columns", "--rows-at .")},
 		{name: "a path", files: json(`{"items":1,"result":{"items":` + rows + `}}`), opts: at("result.items"), want: people},
 		{name: "pages", files: json(`{"d":[{"id":1,"name":"Ann"}]} {"d":[]} {"d":null} {"d":[{"id":2,"name":"Bo"}]}`), opts: at("d"), want: people},
 		{name: "a page that failed", files: json(`{"d":` + rows + `} {"error":"slow down"}`), opts: at("d"), refusal: says("in.json", `nothing at "d"`)},

@@ -1,0 +1,63 @@
+package delimited
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// totalsWords are the words with which the label of a row of totals starts or ends.
+var totalsWords = strings.Fields(`total totals subtotal subtotals sum summe zwischensumme gesamt gesamtergebnis
+	totale totaal summa razem итого Итого 合计 合計 小计 小計`)
+
+// pandasTotals is a label only by itself, and is as often data.
+const pandasTotals = "all"
+
+var totalsFilter = func() (f wordFilter) {
+	for _, word := range append([]string{"sum ", " sum", "sum:", pandasTotals}, totalsWords...) {
+		f.add(word)
+	}
+	return f
+}()
+
+// outerWords returns the word at each end of a field. A colon after the last does not count.
+func outerWords(field []byte) (first, last []byte) {
+	isLetter := func(c byte) bool { return (c|0x20)-'a' < 26 || c >= utf8.RuneSelf }
+	field = bytes.TrimSuffix(field, []byte{':'})
+	end, start := 0, len(field)
+	for end < len(field) && isLetter(field[end]) {
+		end++
+	}
+	for start > 0 && isLetter(field[start-1]) {
+		start--
+	}
+	return field[:end], field[start:]
+}
+
+func isWordOf(word []byte, words ...string) bool {
+	for _, w := range words {
+		if len(w) == len(word) && w[0]|0x20 == word[0]|0x20 && bytes.EqualFold(word, []byte(w)) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasTotalsWord(field []byte) bool {
+	first, last := outerWords(field)
+	return isWordOf(first, totalsWords...) || len(first) < len(field) && isWordOf(last, totalsWords...) ||
+		isWordOf(field, pandasTotals)
+}
+
+// findLabel returns the first field that starts or ends with a word for totals. It is bare if it says
+// nothing else, unlike "East Total" and "Total Recall".
+func findLabel(row [][]byte) (col int, bare, ok bool) {
+	if col = slices.IndexFunc(row, hasTotalsWord); col < 0 {
+		return 0, false, false
+	}
+	words := bytes.FieldsFunc(row[col], func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit) })
+	words = slices.DeleteFunc(words, func(word []byte) bool { return isWordOf(word, "grand", "sub", "general", "général") })
+	return col, len(words) == 1 && !isWordOf(words[0], pandasTotals), true
+}
