@@ -29,6 +29,7 @@ type commitInfo struct {
 	Timestamp     int64             `json:"timestamp"`
 	Operation     string            `json:"operation"`
 	Parameters    map[string]string `json:"operationParameters"`
+	Metrics       map[string]string `json:"operationMetrics,omitempty"`
 	ReadVersion   *int64            `json:"readVersion,omitempty"`
 	IsBlindAppend bool              `json:"isBlindAppend"`
 	EngineInfo    string            `json:"engineInfo"`

@@ -27,6 +27,8 @@ type Change struct {
 	Restores *Snapshot
 	// Rearranges says that Adds and Removes hold the same rows.
 	Rearranges bool
+	// Counts is what they do to single rows, if the change is of that kind.
+	Counts RowCounts
 	// Keep lists partitions that must exist afterwards, with files or without.
 	Keep []Key
 	// Drop lists partitions that must not be kept as empty ones, unless Keep has them too.
@@ -56,6 +58,7 @@ func (c *Change) entryOn(head *Snapshot) (*entry, error) {
 	e := &entry{info: commitInfo{
 		TxnID: uuid.NewString(), Timestamp: now, Operation: c.Operation, Parameters: cloneMap(c.Parameters), EngineInfo: "skep",
 		IsBlindAppend: len(c.Reads) == 0 && len(c.Removes) == 0 && !c.Started.IsZero(), Fragments: c.Fragments,
+		Metrics: c.Counts.metrics(c.Operation),
 	}}
 	if head == nil {
 		head = blankTable(now)

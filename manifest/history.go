@@ -23,6 +23,8 @@ type Commit struct {
 	Added, Removed []*File
 	// Rearranged says that the files changed and the rows did not.
 	Rearranged bool
+	// Counts is zero unless the commit changed single rows.
+	Counts RowCounts
 	// Emptied lists the partitions that became, or ceased to be, empty ones.
 	Emptied []Key
 	// Repartitioned says that Removed and Emptied may have keys of an earlier Spec.
@@ -85,6 +87,7 @@ func (s *Snapshot) recall(e *entry) {
 func (s *Snapshot) follow(e *entry) (commit Commit, err error) {
 	commit = Commit{Version: e.version, Operation: e.info.Operation, Parameters: e.info.Parameters, Rearranged: true}
 	commit.Txn, commit.Inputs, commit.InputCount = e.writeID(), e.info.Inputs, e.info.InputCount
+	commit.Counts = e.info.rowCounts()
 	earlier := s.Schema
 	s.storeTxns(e.txns)
 	if e.metadata == nil {

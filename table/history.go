@@ -18,6 +18,8 @@ type Commit struct {
 	// Partitions names those that the commit touched, as SHOW PARTITIONS does.
 	Partitions             []string
 	RowsAdded, RowsRemoved int64
+	// RowCounts is zero unless the commit changed single rows. It counts those of all partitions.
+	RowCounts
 	// Txn has no AppID if the commit had none.
 	Txn Txn
 	// Inputs names the first few of the InputCount that the commit recorded.
@@ -48,7 +50,7 @@ func (t *Table) History(ctx context.Context, keep func(Key) bool) ([]Commit, err
 }
 
 func summarize(logged manifest.Commit, keep func(Key) bool) (commit Commit, touches bool) {
-	commit = Commit{Version: logged.Version, Time: logged.Time, Operation: logged.Operation}
+	commit = Commit{Version: logged.Version, Time: logged.Time, Operation: logged.Operation, RowCounts: logged.Counts}
 	commit.Txn, commit.Inputs, commit.InputCount = Txn(logged.Txn), logged.Inputs, logged.InputCount
 	if mode := logged.Parameters["mode"]; mode != "" {
 		commit.Operation += " (" + mode + ")"
@@ -77,6 +79,15 @@ func summarize(logged manifest.Commit, keep func(Key) bool) (commit Commit, touc
 		return commit, touches
 	}
 	commit.RowsRemoved = count(logged.Removed)
+	// The files of a change to single rows also hold those that were only copied.
+	switch counts := logged.Counts; {
+	case counts == RowCounts{}:
+	case keep == nil:
+		commit.RowsAdded, commit.RowsRemoved = counts.RowsInserted+counts.RowsUpdated, counts.RowsUpdated+counts.RowsDeleted
+	default:
+		copied := max(min(commit.RowsAdded, commit.RowsRemoved), 0)
+		commit.RowsAdded, commit.RowsRemoved = commit.RowsAdded-copied, commit.RowsRemoved-copied
+	}
 	for _, key := range logged.Emptied {
 		note(key)
 	}

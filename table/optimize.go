@@ -43,7 +43,7 @@ func (t *Table) Optimize(ctx context.Context, opts OptimizeOptions) (Result, err
 		}
 		merging = append(merging, files)
 	}
-	if err := tx.rewrite(ctx, tx.base, merging, write); err != nil {
+	if err := tx.rewrite(ctx, tx.base, merging, write, nil); err != nil {
 		return Result{}, err
 	}
 	return tx.Commit(ctx)

@@ -10,9 +10,10 @@ import (
 // pending is a table as a transaction has left it so far. Every kind of change is made of three steps: add a
 // file, remove a file, and note what was read. Beside those, a partition without files is kept or dropped.
 type pending struct {
-	base  *manifest.Snapshot        // nil while creating the table
-	edits map[string]*partitionEdit // by key ID
-	reads []Predicate               // bound
+	base   *manifest.Snapshot        // nil while creating the table
+	edits  map[string]*partitionEdit // by key ID
+	reads  []Predicate               // bound
+	counts RowCounts                 // of the edits of single rows
 }
 
 // partitionEdit is what a transaction has done to one partition.
@@ -24,6 +25,8 @@ type partitionEdit struct {
 	newRows int64                              // in added, and new to the table
 	// replaced says that the partition's earlier rows went as a whole, so no other writer may have changed it.
 	replaced bool
+	// edited says that single rows of it were changed.
+	edited bool
 	// kept and dropped say whether the partition exists if it ends without files. At most one is true.
 	kept, dropped bool
 }
@@ -61,15 +64,44 @@ func (p *pending) addRewritten(files ...*manifest.File) {
 	}
 }
 
-// remove takes out files that the table had.
+// remove takes out files that the table had, or that the transaction has added.
 func (p *pending) remove(files ...*manifest.File) {
 	for _, file := range files {
 		e := p.editOf(file.Key)
+		if cut(&e.added, file) || cut(&e.moved, file) {
+			continue
+		}
 		if e.removed == nil {
 			e.removed = map[manifest.FileID]*manifest.File{}
 		}
 		e.removed[file.ID()] = file
 	}
+}
+
+// cut takes a file out of a list, and reports whether it was there.
+func cut(files *[]*manifest.File, file *manifest.File) bool {
+	i := slices.Index(*files, file)
+	if i >= 0 {
+		*files = slices.Delete(slices.Clone(*files), i, i+1)
+	}
+	return i >= 0
+}
+
+// hasAll reports whether every file of some partitions is still there.
+func (p *pending) hasAll(partitions []manifest.Partition) bool {
+	return !slices.ContainsFunc(partitions, func(before manifest.Partition) bool {
+		if p.edits[before.Key.ID()] == nil {
+			return false
+		}
+		now, _ := p.partition(before.Key)
+		return len(now.Files) < len(before.Files) || !slices.Equal(now.Files[:len(before.Files)], before.Files)
+	})
+}
+
+func (p *pending) count(more RowCounts) {
+	p.counts.RowsInserted += more.RowsInserted
+	p.counts.RowsUpdated += more.RowsUpdated
+	p.counts.RowsDeleted += more.RowsDeleted
 }
 
 // read makes the commit fail if another writer changes rows of which a bound predicate is true.
@@ -163,6 +195,7 @@ func (p *pending) partitions(keep func(Key) bool) []manifest.Partition {
 // appliedTo returns a change to the table's definition with the changes to its files.
 func (p *pending) appliedTo(change manifest.Change) *manifest.Change {
 	change.Reads = slices.Clone(p.reads)
+	change.Counts = p.counts
 	replaces := false
 	for _, id := range slices.Sorted(maps.Keys(p.edits)) {
 		e := p.edits[id]
@@ -174,6 +207,9 @@ func (p *pending) appliedTo(change manifest.Change) *manifest.Change {
 			change.Keep = append(change.Keep, e.key)
 		} else if e.dropped {
 			change.Drop = append(change.Drop, e.key)
+		}
+		if p.counts != (RowCounts{}) { // writes beside the edits insert too
+			change.Counts.RowsInserted += e.newRows
 		}
 		replaces = replaces || e.replaced
 	}

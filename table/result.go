@@ -16,6 +16,9 @@ type Result struct {
 	Rows int64
 	// RowsRemoved is how many the commit replaced or deleted, or -1 if the log does not say.
 	RowsRemoved int64
+	// RowCounts is zero unless single rows were changed. Rows then counts those inserted
+	// and updated, and RowsRemoved those updated and deleted.
+	RowCounts
 	// Skipped says that the write had been committed before, and was not repeated.
 	Skipped bool
 	// Changes lists the partitions that the commit touched, by Name.
@@ -33,6 +36,9 @@ type Result struct {
 	Notes []string
 }
 
+// RowCounts says what a delete, an update, a merge or an upsert did: RowsInserted, RowsUpdated and RowsDeleted.
+type RowCounts = manifest.RowCounts
+
 // ColumnChange is a column's type before and after a commit, as SQL spells it.
 type ColumnChange struct{ Name, From, To string }
 
@@ -42,7 +48,9 @@ type Change struct {
 	Name string // as SHOW PARTITIONS prints it; "" in an unpartitioned table
 	// At most one is true, and none if the partition kept its rows.
 	New, Replaced, Dropped bool
-	RowsBefore, RowsAfter  int64
+	// Edited says that single rows were deleted from it, or updated in it.
+	Edited                bool
+	RowsBefore, RowsAfter int64
 }
 
 // Changes lists what a commit would do to each partition, if no other writer came first.
@@ -72,6 +80,7 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 	if before != nil && change.Schema != nil {
 		result.ColumnsAdded, result.ColumnsChanged = compareColumns(before.Schema, after.Schema)
 	}
+	result.RowCounts, result.Rows = change.Counts, tx.pending.counts.RowsInserted+tx.pending.counts.RowsUpdated
 	for _, e := range tx.pending.edits {
 		result.Rows += e.newRows
 		key := e.key
@@ -94,7 +103,7 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 		}
 		result.Changes = append(result.Changes, Change{
 			Key: slices.Clone(key), Name: spec.Name(key), New: !existed, Replaced: existed && exists && e.replaced, Dropped: !exists,
-			RowsBefore: rowsOrUnknown(old.Files...), RowsAfter: rowsOrUnknown(current.Files...),
+			Edited: e.edited, RowsBefore: rowsOrUnknown(old.Files...), RowsAfter: rowsOrUnknown(current.Files...),
 		})
 	}
 	result.RowsRemoved = rowsRemoved(change, result.Rows)

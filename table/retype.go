@@ -41,7 +41,7 @@ func (tx *Tx) ChangeTypes(ctx context.Context, fields ...arrow.Field) error {
 		tx.pending.read(InPartitions(nil))
 		stale, err := tx.filesToConvert(ctx, old.layout)
 		if err == nil {
-			err = tx.rewrite(ctx, old, stale, WriteOptions{})
+			err = tx.rewrite(ctx, old, stale, WriteOptions{}, nil)
 		}
 		if refused, ok := errors.AsType[*conform.Error](err); ok {
 			return fmt.Errorf("the column %s cannot change its type, because of a value that the table has: %w", refused.Column, refused.Err)

@@ -16,16 +16,23 @@ import (
 // decodedGrowth is about how much larger rows are in memory than in a file.
 const decodedGrowth = 8
 
-// rewrite replaces files, given by partition, with new ones that hold the same rows in the transaction's
-// layout. The files have the layout of from. The caller has put its budget into ctx.
-func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manifest.File, opts WriteOptions) error {
+// rewrite replaces files, given by partition, with new ones that hold the same rows in the transaction's layout.
+// The files have the layout of from. An edit, if not nil, leaves its marked rows out and brings its new ones.
+// The caller has put its budget into ctx.
+func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manifest.File, opts WriteOptions, edit *RowEdit) error {
 	// Partitions go in rounds that fit in memory, which share a sync and need no spill.
-	var round []*manifest.File
+	r := round{tx: tx, from: from, opts: opts, edit: edit}
 	var size int64
 	var count int
 	for _, files := range partitions {
 		if len(files) == 0 {
 			continue
+		}
+		if size*decodedGrowth >= memory.From(ctx).Limit() || count == writer.DefaultMaxPartitions {
+			if err := r.run(ctx); err != nil {
+				return err
+			}
+			r.files, size, count = nil, 0, 0
 		}
 		for _, file := range files {
 			if err := tx.table.checkInside(file); err != nil {
@@ -33,48 +40,77 @@ func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manif
 			}
 			size += file.Size
 		}
-		round, count = append(round, files...), count+1
-		tx.pending.editOf(files[0].Key).keep() // its files may hold no rows
-		if size*decodedGrowth >= memory.From(ctx).Limit() || count == writer.DefaultMaxPartitions {
-			if err := tx.rewriteRound(ctx, from, round, opts); err != nil {
-				return err
-			}
-			round, size, count = nil, 0, 0
+		r.files, count = append(r.files, files...), count+1
+		if edit == nil {
+			tx.pending.editOf(files[0].Key).keep() // its files may hold no rows
 		}
 	}
-	return tx.rewriteRound(ctx, from, round, opts)
-}
-
-func (tx *Tx) rewriteRound(ctx context.Context, from *Snapshot, files []*manifest.File, opts WriteOptions) error {
-	if len(files) == 0 {
+	if len(r.files) == 0 && edit == nil {
 		return nil
 	}
-	scan, err := from.newScan(ScanOptions{})
+	r.isLast = true
+	return r.run(ctx)
+}
+
+// round is the part of a rewrite that one writer does.
+type round struct {
+	tx     *Tx
+	from   *Snapshot
+	opts   WriteOptions
+	edit   *RowEdit // or nil
+	files  []*manifest.File
+	isLast bool
+}
+
+func (r *round) run(ctx context.Context) error {
+	tx := r.tx
+	rows, err := r.rows(ctx)
 	if err != nil {
 		return err
 	}
-	scan.inspect = scan.checkWhole
-	rows := scan.stream(ctx, files)
 	defer rows.Release()
-	if from.layout != tx.layout {
+	if r.from.layout != tx.layout {
 		if rows, err = tx.layout.converted(ctx, rows); err != nil {
 			return err
 		}
 		defer rows.Release()
 	}
-	written, err := tx.table.writeFiles(ctx, tx.layout, rows, opts)
+	written, err := tx.table.writeFiles(ctx, tx.layout, rows, r.opts)
 	if err != nil {
 		return err
 	}
 	if len(tx.layout.derived) > 0 {
-		inheritForeignKeys(files, written)
+		inheritForeignKeys(r.files, written)
 	}
 	tx.own(written)
+	tx.pending.remove(r.files...)
 	tx.pending.addRewritten(written...)
-	tx.pending.remove(files...)
-	after, _ := manifest.CountRows(written)
-	if before, known := manifest.CountRows(files); known && before != after {
-		return fmt.Errorf("rewriting files of %s made %d rows of %d", tx.table.Location(), after, before)
+	return r.checkCount(written)
+}
+
+func (r *round) rows(ctx context.Context) (array.RecordReader, error) {
+	if r.edit != nil {
+		return r.edit.rowsOfRound(ctx, r.files, r.isLast)
+	}
+	scan, err := r.from.newScan(ScanOptions{})
+	if err != nil {
+		return nil, err
+	}
+	scan.inspect = scan.checkWhole
+	return scan.stream(ctx, r.files), nil
+}
+
+// checkCount is the last guard against a lost row.
+func (r *round) checkCount(written []*manifest.File) error {
+	expected, known := manifest.CountRows(r.files)
+	if r.edit != nil {
+		expected += r.edit.newRows.given
+		for _, file := range r.files {
+			expected -= r.edit.marks.of(file).count
+		}
+	}
+	if made, _ := manifest.CountRows(written); known && made != expected {
+		return fmt.Errorf("rewriting files of %s made %d rows of %d", r.tx.table.Location(), made, expected)
 	}
 	return nil
 }

@@ -155,16 +155,40 @@ func (sc *scan) choose(names []string, whole []types.Field) error {
 const remoteReads = 8
 
 func (sc *scan) stream(ctx context.Context, files []*manifest.File) array.RecordReader {
+	return sc.transform(ctx, files, sc.schema, nil)
+}
+
+// batchFunc borrows a batch, and returns another for a stream, or nil for none.
+type batchFunc func(arrow.Record) (arrow.Record, error)
+
+// transform is stream with each batch passed, on all cores, through a function that gives batches of some
+// schema. funcFor, if not nil, returns that of each file, and is asked in their order.
+func (sc *scan) transform(
+	ctx context.Context, files []*manifest.File, schema *arrow.Schema, funcFor func(*manifest.File) (batchFunc, error),
+) array.RecordReader {
 	order := column.OrderedOptions{Batches: 2}
 	if !blobstore.IsLocal(sc.table.store) {
 		order.Tasks = max(remoteReads, runtime.GOMAXPROCS(0)+1)
 	}
-	return column.Ordered(ctx, sc.schema, order, func(context.Context) (column.Task, error) {
+	return column.Ordered(ctx, schema, order, func(context.Context) (column.Task, error) {
 		if len(files) == 0 {
 			return nil, io.EOF
 		}
 		file := files[0]
 		files = files[1:]
-		return func(ctx context.Context, emit func(arrow.Record) error) error { return sc.read(ctx, file, emit) }, nil
+		if funcFor == nil {
+			return func(ctx context.Context, emit func(arrow.Record) error) error { return sc.read(ctx, file, emit) }, nil
+		}
+		f, err := funcFor(file)
+		return func(ctx context.Context, emit func(arrow.Record) error) error {
+			return sc.read(ctx, file, func(rec arrow.Record) error {
+				defer rec.Release()
+				result, err := f(rec)
+				if result == nil || err != nil {
+					return err
+				}
+				return emit(result)
+			})
+		}, err
 	})
 }

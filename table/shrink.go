@@ -3,6 +3,8 @@ package table
 import (
 	"context"
 	"fmt"
+
+	"github.com/skeplake/skep/manifest"
 )
 
 // ShrinkError reports a partition that a transaction would leave with fewer rows than it has.
@@ -27,11 +29,12 @@ func (tx *Tx) RefuseShrink(ctx context.Context) error {
 		return err
 	}
 	for _, change := range changes {
-		if !change.Replaced && !change.Dropped {
+		if !change.Replaced && !change.Dropped && !change.Edited {
 			continue
 		}
 		if change.RowsBefore < 0 { // another writer left the count out of the log
-			if change.RowsBefore, err = tx.base.countRows(ctx, change.Key); err != nil {
+			before, _ := tx.base.state.Partition(change.Key)
+			if change.RowsBefore, err = tx.base.countRows(ctx, before.Files...); err != nil {
 				return err
 			}
 		}
@@ -42,14 +45,16 @@ func (tx *Tx) RefuseShrink(ctx context.Context) error {
 	return nil
 }
 
-// countRows counts a partition's rows in the footers of its files.
-func (s *Snapshot) countRows(ctx context.Context, key Key) (count int64, err error) {
+// countRows counts the rows of files, in their footers if the log does not say.
+func (s *Snapshot) countRows(ctx context.Context, files ...*manifest.File) (count int64, err error) {
+	if logged, known := manifest.CountRows(files); known {
+		return logged, nil
+	}
 	scan, err := s.newScan(ScanOptions{Columns: []string{}})
 	if err != nil {
 		return 0, err
 	}
-	p, _ := s.state.Partition(key)
-	rows := scan.stream(ctx, p.Files)
+	rows := scan.stream(ctx, files)
 	defer rows.Release()
 	for rows.Next() {
 		count += rows.Record().NumRows()

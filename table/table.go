@@ -160,12 +160,17 @@ func (t *Table) Overwrite(ctx context.Context, rows array.RecordReader, opts Wri
 }
 
 func (t *Table) write(ctx context.Context, rows array.RecordReader, opts WriteOptions) (Result, error) {
+	return t.update(ctx, func(tx *Tx) error { return tx.Write(ctx, rows, opts) })
+}
+
+// update commits what change does to a transaction.
+func (t *Table) update(ctx context.Context, change func(*Tx) error) (Result, error) {
 	tx, err := t.Begin(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer tx.Abort()
-	if err := tx.Write(ctx, rows, opts); err != nil {
+	if err := change(tx); err != nil {
 		return Result{}, err
 	}
 	return tx.Commit(ctx)

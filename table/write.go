@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/conform"
@@ -72,6 +73,8 @@ type WriteOptions struct {
 	Logger *slog.Logger
 }
 
+func (o WriteOptions) changesRows() bool { return false }
+
 // check refuses options that contradict each other or mean nothing.
 func (o WriteOptions) check() error {
 	switch {
@@ -128,13 +131,8 @@ type preparedWrite struct {
 
 // prepareWrite returns nil if the rows are already in the table.
 func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts WriteOptions) (*preparedWrite, error) {
-	if opts.Logger != nil {
-		tx.logger = opts.Logger
-	}
-	if err := opts.check(); err != nil {
-		return nil, err
-	}
-	if err := tx.identify(ctx, opts.Txn); err != nil || tx.skipped {
+	given := rows.Schema()
+	if err := tx.admit(ctx, given.Fields(), opts); err != nil || tx.skipped {
 		return nil, err
 	}
 	if tx.base != nil {
@@ -142,11 +140,8 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 			return nil, err
 		}
 	}
-	given := rows.Schema()
-	if opts.AddColumns {
-		if err := tx.addMissing(given.Fields()); err != nil {
-			return nil, err
-		}
+	if opts.Mode != Append && tx.pending.counts != (RowCounts{}) {
+		return nil, errors.New("an overwrite cannot follow a change of single rows in one transaction")
 	}
 	columns, static, err := tx.layout.targets(opts.Partition)
 	if err != nil {
@@ -161,11 +156,30 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 			return nil, err
 		}
 	}
-	if tx.base == nil && tx.claim == "" {
-		tx.claim = tabledir.NewClaim()
-		err = tx.table.store.Put(ctx, tx.claim, nil)
+	return &preparedWrite{layout: tx.layout.withoutWaiting(given), conformer: c, static: static}, nil
+}
+
+// admit readies the transaction for rows that have the given columns, unless it finds that it is to be skipped.
+func (tx *Tx) admit(ctx context.Context, given []arrow.Field, opts WriteOptions) error {
+	if opts.Logger != nil {
+		tx.logger = opts.Logger
 	}
-	return &preparedWrite{layout: tx.layout.withoutWaiting(given), conformer: c, static: static}, err
+	if err := opts.check(); err != nil {
+		return err
+	}
+	if err := tx.identify(ctx, opts.Txn); err != nil || tx.skipped {
+		return err
+	}
+	if opts.AddColumns {
+		if err := tx.addMissing(given); err != nil {
+			return err
+		}
+	}
+	if tx.base != nil || tx.claim != "" {
+		return nil
+	}
+	tx.claim = tabledir.NewClaim()
+	return tx.table.store.Put(ctx, tx.claim, nil)
 }
 
 // identify gives the transaction its Txn, if that has an AppID, and finds out whether the table has it.

@@ -27,8 +27,7 @@ type Key struct {
 func Sort(ctx context.Context, in array.RecordReader, keys []Key) array.RecordReader {
 	ctx, _ = memory.Ensure(ctx, 0)
 	schema := in.Schema()
-	keyed := arrow.NewSchema(append(schema.Fields(), arrow.Field{Type: arrow.BinaryTypes.Binary}), nil)
-	sorter := NewSorter(ctx, keyed)
+	sorter := NewSorter(ctx, withKeyField(schema))
 	var sorted array.RecordReader
 	return column.NewReader(schema, func() (arrow.Record, error) {
 		if sorted == nil {
@@ -47,6 +46,10 @@ func Sort(ctx context.Context, in array.RecordReader, keys []Key) array.RecordRe
 		sorter.Close()
 		in.Release()
 	})
+}
+
+func withKeyField(schema *arrow.Schema) *arrow.Schema {
+	return arrow.NewSchema(append(schema.Fields(), arrow.Field{Type: arrow.BinaryTypes.Binary}), nil)
 }
 
 func addAll(ctx context.Context, s *Sorter, in array.RecordReader, keys []Key) error {

@@ -106,6 +106,16 @@ func Not(p Predicate) Predicate {
 	return negated
 }
 
+// NotTrue is true wherever p is false or compares a NULL.
+func NotTrue(p Predicate) Predicate {
+	return Not(p).Map(func(test Predicate) Predicate {
+		if test.Op < In || test.Op > LessEq {
+			return test
+		}
+		return Or(test, Predicate{Op: IsNull, Column: test.Column, Fields: test.Fields})
+	})
+}
+
 // Keys is true in the partitions that accepts accepts, or in all if it is nil.
 func Keys(accepts func(partition.Key) bool) Predicate {
 	if accepts == nil {

@@ -1,0 +1,257 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/conform"
+	"github.com/skeplake/skep/internal/memory"
+	"github.com/skeplake/skep/manifest"
+)
+
+// RowEdit gathers the rows that [Tx.EditRows] is to delete, update and insert, in any order and number. What
+// exceeds the memory budget waits on local disk. Its methods borrow their batches, and are safe for concurrent use.
+//
+// A stored row is named by its [FileColumn] and [PositionColumn], as [Tx.Scan] gives them. Naming one twice is an
+// error. New rows are matched and cast as in [Tx.Write], and a [*ValueError] counts from the start of its batch.
+type RowEdit struct {
+	view    *Snapshot // the table as the transaction had left it when the edit began
+	columns []conform.Column
+	opts    WriteOptions
+
+	mu         sync.Mutex
+	conformers []*conform.Conformer // one for each schema that has come
+	marks      *marks
+	newRows    *newRows
+	counts     RowCounts
+	progress   Progress
+}
+
+// EditRows changes single rows. It calls gather, which finds them with [Tx.Scan] and tells the edit what becomes
+// of them, and then rewrites the files that hold such a row. The operation names the commit in the history:
+// DELETE, UPDATE or MERGE. It cannot overwrite, upsert or add columns through opts.
+//
+// The transaction must not change otherwise until the call returns. After an error, Commit fails.
+func (tx *Tx) EditRows(ctx context.Context, operation string, opts WriteOptions, gather func(*RowEdit) error) error {
+	if opts.Mode != Append || opts.AddColumns || opts.changesRows() {
+		return tx.fail(errors.New("an edit of rows cannot overwrite, upsert or add columns"))
+	}
+	ctx, _ = memory.Ensure(ctx, opts.Memory)
+	return tx.editRows(ctx, operation, nil, opts, gather)
+}
+
+// editRows is every change of single rows. given are the columns of the rows that will come, if they are known.
+// The caller has put its budget into ctx.
+func (tx *Tx) editRows(ctx context.Context, operation string, given []arrow.Field, opts WriteOptions, gather func(*RowEdit) error) error {
+	var e *RowEdit
+	err := tx.edit(func() error {
+		if err := tx.admit(ctx, given, opts); err != nil || tx.skipped {
+			return err
+		}
+		columns, _, err := tx.layout.targets(opts.Partition)
+		if err != nil {
+			return err
+		}
+		partitions := tx.pending.partitions(nil)
+		e = &RowEdit{
+			view: &Snapshot{table: tx.table, layout: tx.layout}, columns: columns, opts: opts,
+			marks: newMarks(ctx, partitions), newRows: newNewRows(ctx, tx.layout, partitions, opts.MaxPartitions),
+		}
+		return nil
+	})
+	if e == nil {
+		return tx.fail(err)
+	}
+	defer e.marks.close()
+	defer e.newRows.close()
+	if err := gather(e); err != nil {
+		return tx.fail(err)
+	}
+	return tx.fail(tx.edit(func() error { return tx.apply(ctx, operation, e) }))
+}
+
+// Delete removes the stored rows that a batch names. Its other columns are ignored.
+func (e *RowEdit) Delete(rows arrow.Record) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.counts.RowsDeleted += rows.NumRows()
+	return e.marks.addNamed(rows)
+}
+
+// Update replaces the stored rows that a batch names by the rows that its other columns make, which move if their
+// partition keys differ. A column that it lacks becomes NULL. Leave derived keys out, and they are computed anew.
+func (e *RowEdit) Update(rows arrow.Record) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.counts.RowsUpdated += rows.NumRows()
+	if err := e.marks.addNamed(rows); err != nil {
+		return err
+	}
+	return e.add(rows)
+}
+
+// Insert adds the rows of a batch.
+func (e *RowEdit) Insert(rows arrow.Record) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.counts.RowsInserted += rows.NumRows()
+	return e.add(rows)
+}
+
+// add fits new rows to the table, and keeps them for the rewrite.
+func (e *RowEdit) add(rows arrow.Record) error {
+	c, err := e.conformerFor(rows.Schema())
+	if err != nil {
+		return err
+	}
+	conformed, err := c.Batch(rows, 0)
+	if err != nil {
+		return asValueError(err)
+	}
+	defer conformed.Release()
+	return e.addConformed(conformed)
+}
+
+func (e *RowEdit) addConformed(rows arrow.Record) error {
+	if e.opts.Progress != nil {
+		e.progress = Progress{Rows: e.progress.Rows + rows.NumRows(), Bytes: e.progress.Bytes + column.Size(rows)}
+		e.opts.Progress(e.progress)
+	}
+	return e.newRows.add(rows)
+}
+
+func (e *RowEdit) conformerFor(schema *arrow.Schema) (*conform.Conformer, error) {
+	for _, c := range e.conformers {
+		if c.Given().Equal(schema) {
+			return c, nil
+		}
+	}
+	c, err := conform.New(schema, e.columns, conform.Options{Policy: castPolicies[e.opts.Cast], Unknown: func(name string) error {
+		if name == FileColumn || name == PositionColumn {
+			return nil
+		}
+		_, err := e.view.layout.index(name)
+		return err
+	}})
+	if err == nil {
+		e.conformers = append(e.conformers, c)
+	}
+	return c, err
+}
+
+// apply makes what an edit has gathered part of the transaction.
+func (tx *Tx) apply(ctx context.Context, operation string, e *RowEdit) error {
+	if e.counts == (RowCounts{}) && !e.marks.any() {
+		return nil
+	}
+	if tx.layout != e.view.layout || !tx.pending.hasAll(e.marks.partitions) {
+		return errors.New("the transaction was changed while its rows were being edited")
+	}
+	if tx.base != nil {
+		if err := tx.base.state.CheckRowChange(e.counts.RowsInserted+e.counts.RowsUpdated > 0, e.marks.any()); err != nil {
+			return err
+		}
+	}
+	partitions, err := tx.removeMarked(ctx, e)
+	if err != nil {
+		return err
+	}
+	opts := e.opts
+	opts.Progress, opts.MaxPartitions = nil, len(e.newRows.numbers)+1 // newRows has held them to the caller's limit
+	if err := tx.rewrite(ctx, e.view, partitions, opts, e); err != nil {
+		return err
+	}
+	tx.pending.count(e.counts)
+	tx.nameEdit(operation)
+	return nil
+}
+
+// removeMarked decides, file by file, how the marked rows leave the table. A file that loses all its rows is
+// removed unread. The others are returned by partition, to be rewritten without those rows. This is the one place
+// that chooses so: a file that got a deletion vector here, from [marks.bitmap], would need no rewrite.
+func (tx *Tx) removeMarked(ctx context.Context, e *RowEdit) (toRewrite [][]*manifest.File, err error) {
+	for _, p := range e.marks.partitions {
+		var files []*manifest.File
+		for _, file := range p.Files {
+			marked := e.marks.of(file)
+			if marked.count == 0 && !marked.whole {
+				continue
+			}
+			if marked.rows, err = e.view.countRows(ctx, file); err != nil {
+				return nil, err
+			}
+			tx.pending.editOf(file.Key).edited = true
+			switch {
+			case marked.whole:
+				e.counts.RowsDeleted += marked.rows
+			case marked.count < marked.rows:
+				files = append(files, file)
+				continue
+			default:
+				if _, err := e.marks.bitmap(file); err != nil { // they must be so many different rows
+					return nil, err
+				}
+			}
+			tx.pending.remove(file)
+		}
+		toRewrite = append(toRewrite, files)
+	}
+	return toRewrite, nil
+}
+
+// rowsOfRound streams what is to take the place of some files: their rows that are not marked, and then the new
+// rows of their partitions and of all before them. The last round takes all the new rows that are left.
+func (e *RowEdit) rowsOfRound(ctx context.Context, files []*manifest.File, isLast bool) (array.RecordReader, error) {
+	schema := e.view.Schema()
+	sc, err := e.view.newScan(ScanOptions{Columns: append(column.Names(schema), PositionColumn)})
+	if err != nil {
+		return nil, err
+	}
+	sc.inspect = sc.checkWhole
+	survivors := sc.transform(ctx, files, schema, func(file *manifest.File) (batchFunc, error) {
+		marked, err := e.marks.bitmap(file)
+		return func(rec arrow.Record) (arrow.Record, error) { return withoutMarked(schema, rec, marked) }, err
+	})
+	e.newRows.given = 0
+	through := e.newRows.lastRank()
+	if !isLast {
+		through = e.newRows.rankOf(files[len(files)-1].Key)
+	}
+	return column.NewReader(schema, func() (arrow.Record, error) {
+		if rec, err := column.Pull(survivors); rec != nil || survivors.Err() != nil {
+			return rec, err
+		}
+		return e.newRows.next(through)
+	}, survivors.Release), nil
+}
+
+// nameEdit describes an edit in the words of other Delta writers.
+func (tx *Tx) nameEdit(operation string) {
+	switch name := tx.change.Operation; {
+	case tx.base == nil:
+		tx.nameWrite(Append)
+	case slices.Contains([]string{manifest.OperationDelete, manifest.OperationUpdate, manifest.OperationMerge}, name) && name != operation:
+		tx.change.Operation = manifest.OperationMerge
+	default:
+		tx.change.Operation = cmp.Or(operation, manifest.OperationMerge)
+	}
+}
+
+// pickRows copies some rows of the first columns of rec, for a schema that has those. It borrows rec.
+func pickRows(schema *arrow.Schema, rec arrow.Record, rows []int32) (_ arrow.Record, err error) {
+	columns := slices.Clone(rec.Columns()[:schema.NumFields()])
+	for i := 0; i < len(columns) && len(rows) < int(rec.NumRows()); i++ {
+		if columns[i], err = column.Take(columns[i], rows); err != nil {
+			return nil, fmt.Errorf("column %s: %w", schema.Field(i).Name, err)
+		}
+	}
+	return array.NewRecord(schema, columns, int64(len(rows))), nil
+}

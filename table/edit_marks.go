@@ -1,0 +1,167 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/spill"
+	"github.com/skeplake/skep/internal/memory"
+	"github.com/skeplake/skep/manifest"
+)
+
+// marks are the stored rows that an edit takes away, by file.
+type marks struct {
+	partitions []manifest.Partition // all that the table has
+	byPath     map[string]*fileMarks
+	inMemory   []*fileMarks // those that have positions
+	account    *memory.Account
+	spilled    *spill.File
+}
+
+// fileMarks are the marked rows of one file, in no order.
+type fileMarks struct {
+	whole     bool // all its rows are deleted, and none is listed
+	count     int64
+	positions []int64
+	blocks    []spill.Block // with more positions
+	rows      int64         // of the file; known once the edit is applied
+}
+
+var positionsSchema = arrow.NewSchema([]arrow.Field{{Name: PositionColumn, Type: arrow.PrimitiveTypes.Int64}}, nil)
+
+// positionBytes allows for the room that a growing slice has to spare.
+const positionBytes = 16
+
+func newMarks(ctx context.Context, partitions []manifest.Partition) *marks {
+	m := &marks{
+		partitions: partitions, byPath: map[string]*fileMarks{},
+		account: memory.From(ctx).Account(), spilled: spill.NewFile(ctx, positionsSchema),
+	}
+	for _, p := range partitions {
+		for _, file := range p.Files {
+			m.byPath[file.Path] = new(fileMarks)
+		}
+	}
+	return m
+}
+
+func (m *marks) close() {
+	m.account.Close()
+	m.spilled.Close()
+}
+
+func (m *marks) of(file *manifest.File) *fileMarks { return m.byPath[file.Path] }
+
+// any reports whether some row is marked.
+func (m *marks) any() bool {
+	for _, marked := range m.byPath {
+		if marked.whole || marked.count > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// addNamed marks the rows that the FileColumn and PositionColumn of a batch name.
+func (m *marks) addNamed(rec arrow.Record) error {
+	files, positions := columnOf(rec, FileColumn, arrow.STRING), columnOf(rec, PositionColumn, arrow.INT64)
+	if files == nil || positions == nil {
+		return fmt.Errorf("stored rows are named by the columns %s and %s, as a scan gives them", FileColumn, PositionColumn)
+	}
+	paths, values := column.StringsOf(files), column.Values[int64](positions)
+	for from, to := 0, 0; from < len(values); from = to {
+		for to < len(values) && bytes.Equal(paths.At(to), paths.At(from)) {
+			to++
+		}
+		marked := m.byPath[string(paths.At(from))]
+		if marked == nil {
+			return fmt.Errorf("the table has no data file %q", paths.At(from))
+		}
+		m.add(marked, values[from:to]...)
+	}
+	return m.makeRoom(len(values))
+}
+
+// columnOf returns the column of that name if it has the type and no NULL, or else nil.
+func columnOf(rec arrow.Record, name string, t arrow.Type) arrow.Array {
+	for _, i := range rec.Schema().FieldIndices(name) {
+		if arr := rec.Column(i); arr.DataType().ID() == t && arr.NullN() == 0 {
+			return arr
+		}
+	}
+	return nil
+}
+
+// add marks rows of a file. Call makeRoom after each batch of them.
+func (m *marks) add(marked *fileMarks, positions ...int64) {
+	if marked.positions == nil {
+		m.inMemory = append(m.inMemory, marked)
+	}
+	marked.positions = append(marked.positions, positions...)
+	marked.count += int64(len(positions))
+}
+
+// makeRoom counts positions that were added, and moves all to disk if they exceed the budget. They
+// get only a part of it, because nothing could make them give way once the last has come.
+func (m *marks) makeRoom(added int) error {
+	m.account.Add(int64(added) * positionBytes)
+	if m.account.Held() <= m.account.Budget().Limit()/8 && m.account.Fits(0) {
+		return nil
+	}
+	for _, marked := range m.inMemory {
+		positions := column.FromValues(arrow.PrimitiveTypes.Int64, marked.positions, nil)
+		block, err := m.spilled.Write(array.NewRecord(positionsSchema, []arrow.Array{positions}, int64(positions.Len())))
+		if err != nil {
+			return err
+		}
+		marked.positions, marked.blocks = nil, append(marked.blocks, block)
+	}
+	m.inMemory = nil
+	m.account.Set(0)
+	return nil
+}
+
+// bitmap has a bit for each row of a file, which is set if the row is marked.
+func (m *marks) bitmap(file *manifest.File) ([]byte, error) {
+	marked := m.of(file)
+	bits := column.NewBitmap(int(marked.rows))
+	set := func(positions []int64) error {
+		for _, position := range positions {
+			if position < 0 || position >= marked.rows {
+				return fmt.Errorf("%s has no row at position %d", file.Path, position)
+			}
+			if bitutil.BitIsSet(bits, int(position)) {
+				return fmt.Errorf("the row at position %d of %s is changed twice", position, file.Path)
+			}
+			bitutil.SetBit(bits, int(position))
+		}
+		return nil
+	}
+	for _, block := range marked.blocks {
+		rec, err := m.spilled.Read(block)
+		if err != nil {
+			return nil, err
+		}
+		if err := set(column.Values[int64](rec.Column(0))); err != nil {
+			return nil, err
+		}
+	}
+	return bits, set(marked.positions)
+}
+
+// withoutMarked returns the rows of a file's batch, whose last column is their position, that a bitmap does not have.
+func withoutMarked(schema *arrow.Schema, rec arrow.Record, marked []byte) (arrow.Record, error) {
+	kept := make([]int32, 0, rec.NumRows())
+	for row, position := range column.Values[int64](rec.Column(schema.NumFields())) {
+		if !bitutil.BitIsSet(marked, int(position)) {
+			kept = append(kept, int32(row))
+		}
+	}
+	return pickRows(schema, rec, kept)
+}

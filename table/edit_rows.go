@@ -1,0 +1,93 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/extsort"
+	"github.com/skeplake/skep/internal/data/rowkey"
+	"github.com/skeplake/skep/manifest"
+	"github.com/skeplake/skep/writer"
+)
+
+// newRows are the rows that an edit inserts, and those that it updates as they are to be. They are
+// sorted by partition, so that each round of the rewrite can take its own.
+type newRows struct {
+	layout *layout
+	queue  *extsort.Queue
+	// numbers orders the partitions, by key ID: the table's own, and then new ones as they come.
+	numbers map[string]uint32
+	// touched has the numbers of the partitions that got rows, by the row key of their values.
+	touched map[string]uint32
+	limit   int   // of touched
+	given   int64 // how many rows next has returned in this round
+}
+
+func newNewRows(ctx context.Context, l *layout, partitions []manifest.Partition, limit int) *newRows {
+	n := &newRows{
+		layout: l, queue: extsort.NewQueue(ctx, l.schema),
+		numbers: map[string]uint32{}, touched: map[string]uint32{}, limit: cmp.Or(limit, writer.DefaultMaxPartitions),
+	}
+	for i, p := range partitions {
+		n.numbers[p.Key.ID()] = uint32(i)
+	}
+	return n
+}
+
+func (n *newRows) close() { n.queue.Close() }
+
+// add borrows a batch that has the layout's schema.
+func (n *newRows) add(rec arrow.Record) error {
+	keys := rec.Columns()[n.layout.dataColumns():]
+	encoded, err := rowkey.Encode(keys, nil, int(rec.NumRows()))
+	if err != nil {
+		return err
+	}
+	ranks := make([]extsort.Rank, rec.NumRows())
+	for row := range ranks {
+		number, known := n.touched[string(encoded.At(row))]
+		if !known {
+			if number, err = n.touch(keys, row); err != nil {
+				return err
+			}
+			n.touched[string(encoded.At(row))] = number
+		}
+		ranks[row].Major = number
+	}
+	return n.queue.Add(rec, ranks)
+}
+
+// touch returns the number of a partition that gets its first row.
+func (n *newRows) touch(keys []arrow.Array, row int) (uint32, error) {
+	if len(n.touched) == n.limit {
+		return 0, &TooManyPartitionsError{Limit: n.limit}
+	}
+	key := make(Key, len(keys))
+	for i, arr := range keys {
+		key[i] = column.KeyText(arr, row)
+	}
+	if _, err := n.layout.spec.Dir(key); err != nil {
+		return 0, &ValueError{Column: strings.Join(n.layout.keyNames(), ", "), Row: int64(row), Err: err}
+	}
+	if _, known := n.numbers[key.ID()]; !known {
+		n.numbers[key.ID()] = uint32(len(n.numbers))
+	}
+	return n.numbers[key.ID()], nil
+}
+
+func (n *newRows) rankOf(key Key) extsort.Rank { return extsort.Rank{Major: n.numbers[key.ID()]} }
+func (n *newRows) lastRank() extsort.Rank      { return extsort.Rank{Major: math.MaxUint32} }
+
+// next returns a batch of the rows up to those of some partition, or io.EOF.
+func (n *newRows) next(through extsort.Rank) (arrow.Record, error) {
+	rec, _, err := n.queue.Next(through)
+	if err == nil {
+		n.given += rec.NumRows()
+	}
+	return rec, err
+}
