@@ -17,13 +17,24 @@ func (p *Plan) addFiles() error {
 	twins := p.twinHeaders()
 	for _, f := range p.Dataset.files {
 		fp := &filePlan{file: f}
-		p.files = append(p.files, fp)
 		p.addFeeds(fp, twins)
-		if err := p.connect(fp); err != nil {
+		if len(p.files) > 0 && fp.repeats(p.files[len(p.files)-1]) {
+			for i, earlier := range p.files[len(p.files)-1].feeds {
+				fp.feeds[i].output, earlier.output.feeds = earlier.output, append(earlier.output.feeds, fp.feeds[i])
+			}
+		} else if err := p.connect(fp); err != nil {
 			return err
 		}
+		p.files = append(p.files, fp)
 	}
 	return nil
+}
+
+// repeats reports whether a file has the very columns of another, as most of a folder's do, and so needs no matching.
+func (fp *filePlan) repeats(earlier *filePlan) bool {
+	return fp.format == earlier.format && len(fp.feeds) > 0 && slices.EqualFunc(fp.feeds, earlier.feeds, func(a, b *feed) bool {
+		return a.header == b.header && (a.folder == nil) == (b.folder == nil) && b.output != nil
+	})
 }
 
 // twinHeaders returns, in lower case, those that some row has in two spellings.

@@ -152,7 +152,8 @@ func (d *directory) match(headers []string) ([]int, *ambiguity) {
 func (d *directory) forgottenTwin(headers []string, matches []int, isFree func(column int) bool) *ambiguity {
 	spellings := map[string][]string{}
 	for _, header := range headers {
-		spellings[SnakeCase(header)] = append(spellings[SnakeCase(header)], header)
+		name := SnakeCase(header)
+		spellings[name] = append(spellings[name], header)
 	}
 	for i, match := range matches {
 		if match == unmatched || d.columns[match].source != "" {

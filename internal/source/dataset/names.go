@@ -12,10 +12,10 @@ import (
 // SnakeCase turns Flight Date, flightDate and FLIGHT-DATE into flight_date.
 func SnakeCase(header string) string {
 	runes := []rune(norm.NFKC.String(header))
-	var name []rune
+	name := make([]rune, 0, len(runes)+4)
 	gap := false
 	for i, r := range runes {
-		if !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) && r != '_' {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && !unicode.IsMark(r) {
 			gap = gap || r != '\'' && r != '’'
 			continue
 		}
