@@ -71,6 +71,12 @@ func (m metadata) clone() *metadata {
 	return &m
 }
 
+// equal compares what a change can alter.
+func (m *metadata) equal(other *metadata) bool {
+	return m.SchemaString == other.SchemaString && m.Description == other.Description &&
+		maps.Equal(m.Configuration, other.Configuration) && sameKeys(m, other)
+}
+
 func cloneMap(m map[string]string) map[string]string {
 	copied := make(map[string]string, len(m))
 	maps.Copy(copied, m)

@@ -145,8 +145,7 @@ func (c *Change) describe(head *Snapshot, e *entry) error {
 		migrate(head, m, &state)
 	}
 	e.txns = state.actions(spec)
-	if m.SchemaString != head.metadata.SchemaString || m.Description != head.metadata.Description ||
-		!maps.Equal(m.Configuration, head.metadata.Configuration) || !sameKeys(m, head.metadata) {
+	if !m.equal(head.metadata) {
 		e.metadata = m
 		e.adds = c.restated(head, m)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/storage/datafile"
 	"github.com/skeplake/skep/internal/storage/winddown"
 )
 
@@ -45,14 +46,14 @@ func checkpointDue(before, after *Snapshot, e *entry) bool {
 	return after.Version%interval == 0 || after.Version-after.checkpointed > 3*interval
 }
 
-// state returns the actions that make up s, without the tombstones that have expired.
+// state returns the actions that make up s, without the tombstones that have expired or been vacuumed.
 func (s *Snapshot) state() *entry {
-	e := &entry{protocol: s.protocol, metadata: s.metadata, txns: slices.Collect(maps.Values(s.txns))}
+	e := &entry{version: s.Version, protocol: s.protocol, metadata: s.metadata, txns: slices.Collect(maps.Values(s.txns))}
 	for _, p := range s.Partitions(nil) {
 		e.adds = append(e.adds, p.Files...)
 	}
 	retention, err := s.Retention()
-	expiry := time.Now().Add(-retention).UnixMilli()
+	expiry := max(time.Now().Add(-retention).UnixMilli(), s.Vacuum.Removed)
 	for _, removed := range s.tombstones {
 		if removed.Deleted > expiry || err != nil {
 			e.removes = append(e.removes, removed)
@@ -108,38 +109,48 @@ func withFooterVersion1(file []byte) []byte {
 }
 
 func (l *Log) writeCheckpoint(ctx context.Context, s *Snapshot) error {
-	data, rows, err := encodeCheckpoint(s.state())
+	if err := l.storeCheckpoint(ctx, s.state(), s.anchor, l.store.PutIfAbsent, true); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// storeCheckpoint puts a state into the log that has the anchor, and points the hint at it if it is the newest.
+func (l *Log) storeCheckpoint(
+	ctx context.Context, state *entry, in anchor, put func(context.Context, string, []byte) error, isNewest bool,
+) error {
+	data, rows, err := encodeCheckpoint(state)
 	if err != nil {
 		return err
 	}
-	key := checkpointKey(s.Version)
-	if err := l.checkAnchor(ctx, s.anchor); err != nil {
+	key := checkpointKey(state.version)
+	if err := l.checkAnchor(ctx, in); err != nil {
 		return err
 	}
-	if err := l.store.PutIfAbsent(ctx, key, data); err != nil {
-		if errors.Is(err, fs.ErrExist) {
-			return nil
-		}
+	if err := put(ctx, key, data); err != nil {
 		return err
 	}
-	hint, _ := json.Marshal(lastCheckpoint{Version: s.Version, Size: rows}) // integers always encode
-	err = l.putHint(ctx, hint)
+	hint, _ := json.Marshal(lastCheckpoint{Version: state.version, Size: rows}) // integers always encode
+	if isNewest {
+		err = l.putOver(ctx, lastCheckpointKey, hint)
+	}
 	// If the table was dropped or moved meanwhile, these files would mislead its successor.
 	ctx, cancel := winddown.Context(ctx)
 	defer cancel()
-	if errors.Is(l.checkAnchor(ctx, s.anchor), errReplaced) {
+	if errors.Is(l.checkAnchor(ctx, in), errReplaced) {
 		l.retract(ctx, anchor{key, data})
 		l.retract(ctx, anchor{lastCheckpointKey, hint})
+		return errReplaced
 	}
 	return err
 }
 
-// putHint replaces _last_checkpoint. On a local disk Hadoop keeps a checksum beside it, and Spark fails if that is stale.
-func (l *Log) putHint(ctx context.Context, hint []byte) error {
+// putOver replaces a file of the log. On a local disk Hadoop keeps a checksum beside it, and Spark fails if that is stale.
+func (l *Log) putOver(ctx context.Context, key string, data []byte) error {
 	if blobstore.IsLocal(l.store) {
-		if err := l.store.Delete(ctx, Dir+"/._last_checkpoint.crc"); err != nil {
+		if err := l.store.Delete(ctx, datafile.ChecksumOf(key)); err != nil {
 			return err
 		}
 	}
-	return l.store.Put(ctx, lastCheckpointKey, hint)
+	return l.store.Put(ctx, key, data)
 }

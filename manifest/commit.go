@@ -61,7 +61,7 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, c *Change) (Outcome, e
 		}
 		var err error
 		if head, err = l.advance(ctx, previous, list, rules.visit); errors.Is(err, errReplaced) {
-			return Outcome{}, tableGone()
+			return Outcome{}, l.explainReplaced(ctx, previous)
 		}
 		if err == nil && c.Txn != nil {
 			if due, err := l.Admit(ctx, head, *c.Txn); err != nil {
@@ -87,10 +87,33 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, c *Change) (Outcome, e
 	}
 }
 
-// explain tells a damaged log from one that a drop or a rename has taken from under known.
+// explainReplaced says why the entry that known was built on is gone.
+func (l *Log) explainReplaced(ctx context.Context, known *Snapshot) error {
+	switch now, err := l.outlived(ctx, known); {
+	case err != nil:
+		return err
+	case now != nil:
+		return expiredUnder(known, now)
+	}
+	return tableGone()
+}
+
+// outlived returns the newest version if the log is still that of known's table, and has gone on since.
+func (l *Log) outlived(ctx context.Context, known *Snapshot) (*Snapshot, error) {
+	now, err := l.Latest(ctx)
+	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) || err == nil && (now.ID() != known.ID() || now.Version <= known.Version) {
+		return nil, nil
+	}
+	return now, err
+}
+
+// explain tells a damaged log from one that a drop, a rename or a vacuum has taken from under known.
 func (l *Log) explain(ctx context.Context, known *Snapshot, err error) error {
 	if !errors.Is(err, ErrDamaged) {
 		return err
+	}
+	if errors.Is(err, errReplaced) {
+		return l.explainReplaced(ctx, known)
 	}
 	now, nowErr := l.Latest(ctx)
 	if errors.Is(nowErr, ErrNotFound) || nowErr == nil && !sameTable(known.metadata, now.metadata) {
@@ -134,7 +157,9 @@ func (l *Log) try(ctx context.Context, head *Snapshot, c *Change) (outcome Outco
 	defer cancel()
 	won, err := l.put(settling, entryKey(e.version), data)
 	if won && head != nil {
-		err = l.confirm(settling, head, e)
+		err = l.confirm(settling, head, after)
+	} else if won {
+		err = l.confirmCreation(settling, after)
 	}
 	if !won || err != nil {
 		return Outcome{}, false, err
@@ -186,9 +211,9 @@ func (l *Log) put(ctx context.Context, key string, data []byte) (won bool, err e
 	return false, err
 }
 
-// confirm makes sure that e landed in the log that head came from. If that log
-// was deleted or moved just before the put, it takes e back.
-func (l *Log) confirm(ctx context.Context, head *Snapshot, e *entry) error {
+// confirm makes sure that the entry of after landed in the log that head came from. If that log
+// was deleted, moved or expired just before the put, it takes the entry back.
+func (l *Log) confirm(ctx context.Context, head, after *Snapshot) error {
 	var err error
 	for attempt := range putAttempts {
 		_ = pause(ctx, 3*attempt) // the read reports a context that has ended
@@ -197,13 +222,30 @@ func (l *Log) confirm(ctx context.Context, head *Snapshot, e *entry) error {
 		}
 	}
 	if errors.Is(err, errReplaced) {
-		if l.retract(ctx, e.anchor()) {
+		var now *Snapshot
+		switch now, err = l.outlived(ctx, head); {
+		case err != nil:
+		case now != nil:
+			return l.confirmAfterExpiry(ctx, head, after, now)
+		case l.retract(ctx, after.anchor):
 			return tableGone()
+		default:
+			err = errors.New("the table was dropped or renamed at that moment")
 		}
-		err = errors.New("the table was dropped or renamed at that moment")
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return nil
+}
+
+// confirmCreation takes version 0 back if its place was free only because another table's has expired.
+func (l *Log) confirmCreation(ctx context.Context, created *Snapshot) error {
+	if hint, _ := l.hint(ctx); hint == 0 { // a failed look does not undo the commit
+		return nil
+	}
+	if now, err := l.Latest(ctx); err == nil && now.ID() != created.ID() && l.retract(ctx, created.anchor) {
+		return ErrExists
 	}
 	return nil
 }

@@ -38,13 +38,12 @@ type Commit struct {
 
 // History shows visit every version up to head that can still be replayed, oldest first.
 func (l *Log) History(ctx context.Context, head *Snapshot, visit func(Commit)) error {
-	found, err := l.list(ctx, 0)
+	found, err := l.listKept(ctx, head)
 	if err != nil {
 		return err
 	}
-	state, first := &newBuilder(nil).Snapshot, int64(0)
-	if !slices.Contains(found.versions, 0) && len(found.checkpoints) > 0 {
-		first = found.checkpoints[len(found.checkpoints)-1].version
+	state, first := &newBuilder(nil).Snapshot, found.oldest()
+	if first > 0 {
 		if state, err = l.load(ctx, first); err != nil {
 			return err
 		}
@@ -135,9 +134,13 @@ func (l *Log) timeOf(ctx context.Context, e *entry) (time.Time, error) {
 }
 
 // Rewritten returns when, by the store's clock, the conversion that began this log left originals beside
-// its copies of them. It is the zero time if the table was created otherwise, or its first entry is gone.
-func (l *Log) Rewritten(ctx context.Context) (time.Time, error) {
+// its copies of them. It is the zero time if the table was created otherwise. Once the first entry
+// has expired, any external table may have begun so, at the time of its creation.
+func (l *Log) Rewritten(ctx context.Context, head *Snapshot) (time.Time, error) {
 	first, err := l.readEntry(ctx, 0)
+	if first == nil && err == nil && !head.Managed() {
+		return head.Created().Add(time.Millisecond), nil // the log cuts it short
+	}
 	isCopy := func(file *File) bool { return datafile.IsOwn(path.Base(file.Path)) }
 	if first == nil || first.info.Operation != "CONVERT" || !slices.ContainsFunc(first.adds, isCopy) {
 		return time.Time{}, err
@@ -155,15 +158,7 @@ func (l *Log) AsOf(ctx context.Context, moment time.Time) (*Snapshot, error) {
 	if len(found.versions) == 0 {
 		return nil, ErrNotFound
 	}
-	var committed time.Time
-	later := sort.Search(len(found.versions), func(i int) bool {
-		e, readErr := l.readEntryInfo(ctx, found.versions[i])
-		if e != nil {
-			committed, readErr = l.timeOf(ctx, e)
-		}
-		err = errors.Join(err, readErr)
-		return committed.After(moment)
-	})
+	later, committed, err := l.countUpTo(ctx, found.versions, moment)
 	if err != nil {
 		return nil, err
 	}
@@ -174,6 +169,19 @@ func (l *Log) AsOf(ctx context.Context, moment time.Time) (*Snapshot, error) {
 	return l.At(ctx, found.versions[later-1])
 }
 
+// countUpTo returns how many of the versions were committed by a moment. If none was, it also returns the first one's time.
+func (l *Log) countUpTo(ctx context.Context, versions []int64, moment time.Time) (count int, committed time.Time, err error) {
+	count = sort.Search(len(versions), func(i int) bool {
+		e, readErr := l.readEntryInfo(ctx, versions[i])
+		if e != nil {
+			committed, readErr = l.timeOf(ctx, e)
+		}
+		err = errors.Join(err, readErr)
+		return e != nil && committed.After(moment) // one that has expired meanwhile is older than the rest
+	})
+	return count, committed, err
+}
+
 // FragmentsSince returns the ids of the fragments that were committed after a version, up to head.
 func (l *Log) FragmentsSince(ctx context.Context, version int64, head *Snapshot) (map[string]bool, error) {
 	committed := map[string]bool{}
@@ -182,7 +190,7 @@ func (l *Log) FragmentsSince(ctx context.Context, version int64, head *Snapshot)
 			return nil, err
 		}
 		if e == nil {
-			return nil, fmt.Errorf("the log no longer reaches back to version %d", version)
+			return nil, fmt.Errorf("the log no longer reaches back to version %d, so it cannot tell whether the fragments are committed", version)
 		}
 		for _, id := range e.info.Fragments {
 			committed[id] = true
@@ -194,6 +202,9 @@ func (l *Log) FragmentsSince(ctx context.Context, version int64, head *Snapshot)
 // Check reads the whole log and describes each fault in it.
 func (l *Log) Check(ctx context.Context) ([]string, error) {
 	found, err := l.list(ctx, 0)
+	if head := l.latest.Load(); head != nil && len(found.runs()) > 1 {
+		found, err = l.listKept(ctx, head)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,11 @@ import (
 	"github.com/skeplake/skep/blobstore"
 )
 
-const lastCheckpointKey = Dir + "/_last_checkpoint"
+const (
+	lastCheckpointKey = Dir + "/_last_checkpoint"
+	// versionDigits is the length of the number that starts the name of a log file.
+	versionDigits = 20
+)
 
 // lastCheckpoint is the content of the hint file.
 type lastCheckpoint struct {
@@ -55,7 +59,7 @@ func (l *Log) list(ctx context.Context, from int64) (listing, error) {
 			return listing{}, err
 		}
 		name := path.Base(info.Key)
-		digits := name[:min(len(name), 20)]
+		digits := name[:min(len(name), versionDigits)]
 		number, err := strconv.ParseUint(digits, 10, 62)
 		match := logName().FindStringSubmatch(name[len(digits):])
 		switch version := int64(number); {
@@ -97,6 +101,49 @@ func (l *Log) listToEnd(ctx context.Context, from int64) (listing, error) {
 		return found, nil
 	}
 	return listing{}, err
+}
+
+// listKept lists the whole log, but for what lies before the point up to which it has expired.
+// A power cut may bring such files back, and a slow writer may be killed before it takes one back.
+func (l *Log) listKept(ctx context.Context, head *Snapshot) (listing, error) {
+	found, err := l.listToEnd(ctx, 0)
+	if _, expires, _ := head.logRetention(); !expires || err != nil {
+		return found, err
+	}
+	for _, run := range slices.Backward(found.runs()) {
+		first := run[0]
+		if first == 0 || !found.hasCheckpoint(first) {
+			continue
+		}
+		_, err := l.store.Stat(ctx, entryKey(first-1))
+		if errors.Is(err, fs.ErrNotExist) {
+			found.versions = found.after(first - 1)
+			found.checkpoints = slices.DeleteFunc(found.checkpoints, func(c checkpoint) bool { return c.version < first-1 })
+			break
+		}
+		if err != nil {
+			return listing{}, err
+		}
+	}
+	return found, nil
+}
+
+func (f listing) hasCheckpoint(version int64) bool {
+	return slices.ContainsFunc(f.checkpoints, func(c checkpoint) bool { return c.version == version })
+}
+
+// startsAs reports whether two listings have the same oldest entry and checkpoint.
+func (f listing) startsAs(other listing) bool {
+	firstEntry := func(of listing) []int64 { return of.versions[:min(len(of.versions), 1)] }
+	return f.oldest() == other.oldest() && slices.Equal(firstEntry(f), firstEntry(other))
+}
+
+// oldest is the first version that can be replayed.
+func (f listing) oldest() int64 {
+	if slices.Contains(f.versions, 0) || len(f.checkpoints) == 0 {
+		return 0
+	}
+	return f.checkpoints[len(f.checkpoints)-1].version
 }
 
 // head is the newest version, or -1.

@@ -118,7 +118,7 @@ func (l *Log) loadListed(ctx context.Context, found listing, version int64) (*Sn
 		case found.hasV2:
 			return nil, unsupported("the table uses the Delta feature v2Checkpoint, which is not supported")
 		case version < head && len(found.checkpoints) > 0:
-			return nil, fmt.Errorf("version %d is no longer in the log: the oldest is %d", version, found.checkpoints[len(found.checkpoints)-1].version)
+			return nil, fmt.Errorf("version %d is no longer in the log: the oldest is %d", version, found.oldest())
 		}
 	}
 	if err := l.replay(ctx, b, found, min(version, head), nil); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 )
 
 // Mention is what the log knows of a file, live or not. Either field is 0 if it does not say.
@@ -31,13 +30,27 @@ func (m Mentions) note(e *entry) {
 // gap. It reads all entries, since a checkpoint forgets removed files after the
 // table's retention.
 func (l *Log) Mentions(ctx context.Context, head *Snapshot) (Mentions, error) {
-	found, err := l.listToEnd(ctx, 0)
-	if err != nil {
+	found, err := l.listKept(ctx, head)
+	for err == nil {
+		mentioned, fault := l.mentionsIn(ctx, found, head)
+		if !errors.Is(fault, ErrDamaged) {
+			return mentioned, fault
+		}
+		earlier := found
+		if found, err = l.listKept(ctx, head); err == nil && found.startsAs(earlier) { // or else a vacuum is expiring it
+			err = fault
+		}
+	}
+	return nil, l.explain(ctx, head, err)
+}
+
+func (l *Log) mentionsIn(ctx context.Context, found listing, head *Snapshot) (Mentions, error) {
+	mentioned := Mentions{}
+	if err := l.noteStart(ctx, found, mentioned); err != nil {
 		return nil, err
 	}
-	mentioned := Mentions{}
-	if err := l.noteStart(ctx, found, mentioned); err != nil || len(found.versions) == 0 {
-		return mentioned, l.explain(ctx, head, err)
+	if len(found.versions) == 0 || found.versions[0] > head.Version {
+		return mentioned, l.checkAnchor(ctx, head.anchor)
 	}
 	version := found.versions[0]
 	for e, err := range l.entries(ctx, version, head.Version) {
@@ -45,7 +58,7 @@ func (l *Log) Mentions(ctx context.Context, head *Snapshot) (Mentions, error) {
 			err = damaged("version %d is missing", version)
 		}
 		if err != nil {
-			return nil, l.explain(ctx, head, err)
+			return nil, err
 		}
 		mentioned.note(e)
 		version++
@@ -55,7 +68,7 @@ func (l *Log) Mentions(ctx context.Context, head *Snapshot) (Mentions, error) {
 
 // noteStart notes the oldest checkpoint of a log whose early entries are gone.
 func (l *Log) noteStart(ctx context.Context, found listing, mentioned Mentions) error {
-	if slices.Contains(found.versions, 0) || len(found.checkpoints) == 0 {
+	if found.oldest() == 0 {
 		return nil
 	}
 	state, err := l.readCheckpoint(ctx, found.checkpoints[len(found.checkpoints)-1])

@@ -34,6 +34,7 @@ const (
 	propertyCheckpointInterval = "delta.checkpointInterval"
 	propertyRetention          = "delta.deletedFileRetentionDuration"
 	propertyLogRetention       = "delta.logRetentionDuration"
+	propertyLogCleanup         = "delta.enableExpiredLogCleanup"
 
 	defaultRetention = 7 * 24 * time.Hour
 )
@@ -108,6 +109,18 @@ func (s *Snapshot) Retention() (time.Duration, error) {
 		return 0, invalidProperty(propertyRetention, text)
 	}
 	return retention, nil
+}
+
+// logRetention is how long the table keeps log entries, if they expire at all.
+func (s *Snapshot) logRetention() (retention time.Duration, expires bool, err error) {
+	text, set := s.metadata.Configuration[propertyLogRetention]
+	if !set || strings.EqualFold(s.metadata.Configuration[propertyLogCleanup], "false") {
+		return 0, false, nil
+	}
+	if retention, _, expires = parseInterval(text); !expires {
+		return 0, false, invalidProperty(propertyLogRetention, text)
+	}
+	return retention, true, nil
 }
 
 var intervalUnits = map[string]time.Duration{

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,9 @@ type VacuumResult struct {
 // Vacuum deletes the files that left the table, and those that a crashed skep left
 // behind, once they are older than the retention; then empty folders. It first
 // commits its cut-off, so a write or restore that needs such a file fails with a conflict.
+//
+// If the table has the property delta.logRetentionDuration, it also deletes the log's entries and checkpoints
+// that are older than that. Their versions can no longer be read or restored.
 func (t *Table) Vacuum(ctx context.Context, opts VacuumOptions) (VacuumResult, error) {
 	if opts.Retain != nil && *opts.Retain < 0 {
 		return VacuumResult{}, fmt.Errorf("the retention %s is negative", *opts.Retain)
@@ -62,10 +66,14 @@ func (t *Table) vacuum(ctx context.Context, opts VacuumOptions) (VacuumResult, e
 	if err != nil {
 		return VacuumResult{}, fmt.Errorf("vacuum %s: %w", t.Location(), err)
 	}
-	if opts.DryRun {
-		return sweep.result(), nil
+	expiry, err := t.log.PlanExpiry(ctx, head)
+	if err != nil {
+		return VacuumResult{}, fmt.Errorf("vacuum %s: %w", t.Location(), err)
 	}
-	if len(sweep.doomed) > 0 {
+	if opts.DryRun {
+		return vacuumResultOf(sweep.files(), expiry.Files), nil
+	}
+	if len(sweep.doomed) > 0 || expiry.NeedsCommit(head) {
 		tx.change.Operation, tx.change.Vacuum = "VACUUM", sweep.announcement()
 		outcome, err := tx.publish(ctx, tx.change)
 		if err != nil {
@@ -74,8 +82,8 @@ func (t *Table) vacuum(ctx context.Context, opts VacuumOptions) (VacuumResult, e
 		head = outcome.After
 		sweep.spare(head)
 	}
-	result := sweep.result()
-	if err = tabledir.Delete(ctx, t.store, result.Files); err == nil {
+	doomed := sweep.files()
+	if err = tabledir.Delete(ctx, t.store, vacuumResultOf(doomed).Files); err == nil {
 		err = tabledir.DeleteScraps(ctx, t.store, time.UnixMilli(sweep.cutoff))
 	}
 	if err == nil {
@@ -85,15 +93,18 @@ func (t *Table) vacuum(ctx context.Context, opts VacuumOptions) (VacuumResult, e
 			return err == nil && exists
 		})
 	}
-	return result, err
+	if err == nil { // the log goes last, since it alone says which files are the table's
+		err = expiry.Apply(ctx, head, sweep.mentioned, sweep.mayExist)
+	}
+	return vacuumResultOf(doomed, expiry.Files), err
 }
 
 // sweep narrows down the files to delete.
 type sweep struct {
 	cutoff    int64
 	mentioned manifest.Mentions
-	listed    map[string]bool // every key in the table's directory
-	doomed    []tabledir.Owned
+	listed    map[string]blobstore.Info // all in the table's directory, by key
+	doomed    []tabledir.Owned          // sorted by key
 }
 
 // newSweep picks, among files, those that head no longer needs.
@@ -110,10 +121,11 @@ func (t *Table) newSweep(ctx context.Context, head *manifest.Snapshot, files []b
 	if err != nil {
 		return nil, err
 	}
-	s := &sweep{cutoff: cutoff, mentioned: mentioned, listed: map[string]bool{}, doomed: tabledir.Own(ctx, t.store, files, mentioned)}
+	s := &sweep{cutoff: cutoff, mentioned: mentioned, listed: map[string]blobstore.Info{}, doomed: tabledir.Own(ctx, t.store, files, mentioned)}
 	for _, file := range files {
-		s.listed[file.Key] = true
+		s.listed[file.Key] = file
 	}
+	slices.SortFunc(s.doomed, func(a, b tabledir.Owned) int { return cmp.Compare(a.Key, b.Key) })
 	s.spareRewritten(head.Vacuum)
 	s.spare(head)
 	return s, nil
@@ -128,7 +140,7 @@ func (s *sweep) spare(state *manifest.Snapshot) {
 	neededNames := map[string]bool{}
 	need := func(key string) {
 		needed[key] = true
-		if name := path.Base(key); !s.listed[key] || datafile.IsOwn(name) {
+		if name := path.Base(key); !s.isListed(key) || datafile.IsOwn(name) {
 			neededNames[strings.ToLower(name)] = true
 		}
 	}
@@ -164,8 +176,33 @@ func (s *sweep) announcement() *manifest.Vacuum {
 	return vacuum
 }
 
-func (s *sweep) result() (result VacuumResult) {
+func (s *sweep) isListed(key string) bool {
+	_, listed := s.listed[key]
+	return listed
+}
+
+// files lists what to delete, with the checksums that Spark has left beside it, which would keep a folder alive.
+func (s *sweep) files() (files []blobstore.Info) {
 	for _, file := range s.doomed {
+		files = append(files, file.Info)
+	}
+	for key, mention := range s.mentioned {
+		checksum, exists := s.listed[datafile.ChecksumOf(key)]
+		if exists && mention.Removed > 0 && !s.mayExist(key) {
+			files = append(files, checksum)
+		}
+	}
+	return files
+}
+
+// mayExist reports whether a mentioned file may outlast the sweep. One that has just left may be newer than the listing.
+func (s *sweep) mayExist(key string) bool {
+	_, doomed := slices.BinarySearchFunc(s.doomed, key, func(file tabledir.Owned, key string) int { return cmp.Compare(file.Key, key) })
+	return !doomed && (s.isListed(key) || s.mentioned[key].Removed > s.cutoff)
+}
+
+func vacuumResultOf(lists ...[]blobstore.Info) (result VacuumResult) {
+	for _, file := range slices.Concat(lists...) {
 		result.Files, result.Bytes = append(result.Files, file.Key), result.Bytes+file.Size
 	}
 	slices.Sort(result.Files)

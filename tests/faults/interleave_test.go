@@ -46,17 +46,17 @@ func TestAnyTwoStatementsActAsIfOneCameFirst(t *testing.T) {
 				if first == "rename" && second == first { // it may find its work done, and succeed
 					paused = ignoring(table.ErrNotFound, paused)
 				}
-				onBothKinds(t, func(t *testing.T, start blobstore.Store) { interleave(t, start, paused, intruder) })
+				onBothKinds(t, func(t *testing.T, start blobstore.Store) { interleave(t, start, usedTable(), paused, intruder) })
 			})
 		}
 	}
 }
 
-func interleave(t *testing.T, start blobstore.Store, paused, intruder statement) {
+func interleave(t *testing.T, start blobstore.Store, setUp, paused, intruder statement) {
 	if isLocal(start) && !testenv.Full() {
 		t.Skip("left to the full form")
 	}
-	newLake(t, start).must(usedTable())
+	newLake(t, start).must(setUp)
 	// The states that can follow, by which of the two succeeded.
 	serial := map[[2]bool][]string{
 		{false, false}: outcome(t, start),

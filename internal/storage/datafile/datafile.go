@@ -19,3 +19,6 @@ func IsOwn(key string) bool {
 	id, err := uuid.Parse(strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))
 	return err == nil && name == prefix+id.String()+suffix
 }
+
+// ChecksumOf returns the hidden file in which Hadoop keeps the checksum of a local one.
+func ChecksumOf(key string) string { return path.Join(path.Dir(key), "."+path.Base(key)+".crc") }

@@ -25,7 +25,7 @@ func Strays(ctx context.Context, store blobstore.Store, dir string, log *manifes
 	if len(files) == 0 {
 		return nil, nil
 	}
-	rewritten, err := log.Rewritten(ctx)
+	rewritten, err := log.Rewritten(ctx, head)
 	if err != nil {
 		return nil, err
 	}
