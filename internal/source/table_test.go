@@ -47,6 +47,7 @@ func TestLoadDataReadsTextByPositionAndParquetByName(t *testing.T) {
 		{content: sourcetest.Parquet(t, extra{1, 2}), lenient: true, want: "NULL 1"},
 		{content: sourcetest.Parquet(t, struct{ Other int64 }{2}), lenient: true, refusal: "standard input: the file has none of the table's columns"},
 		{content: sourcetest.Parquet(t, id{1}), storedAs: "textfile", refusal: "STORED AS TEXTFILE"},
+		{content: "ORC\x11\x00\x00", refusal: "ORC, which skep does not read"},
 		{content: "a\x011\n", storedAs: "parquet", refusal: "STORED AS PARQUET"},
 	} {
 		got, err := readForTable(t, c.content, c.storedAs, c.lenient)

@@ -251,6 +251,9 @@ func (d *detector) readHeader(l *Layout, header record, rows []record) error {
 	}
 	data := l.study(rows, d.whole && l.isBlankFrom(d.top.Data, end))
 	l.namesValues = l.hasHeader && namesValues(header, data)
+	if first, ok := l.rowsAfterFirstLine(line); ok && l.hasRoomForRow(first) {
+		return d.top.Errorf(header.start, "%w", errSwallowed)
+	}
 	return nil
 }
 

@@ -52,9 +52,10 @@ type parser struct {
 
 	empty cells.Span // what an empty field is
 
-	sieve    sieve
-	position position // of the next row
-	fields   [][]byte // kept for fieldsOf
+	sieve       sieve
+	position    position // of the next row
+	belowTotals bool     // with no row of data since
+	fields      [][]byte // kept for fieldsOf
 
 	start, rowStart int32 // of the next field and of its row
 	col             int   // of the next field
@@ -70,7 +71,7 @@ func (p *parser) split(x *index) error {
 		return p.addFaultyField()
 	}
 	for ends := x.ends; len(ends) > 0; {
-		if p.col == 0 && !x.escapes && p.position == amongRows {
+		if p.col == 0 && !x.escapes && p.position == amongRows && !p.belowTotals {
 			if ends = p.splitRegularRows(ends); len(ends) == 0 {
 				break
 			}
@@ -229,9 +230,7 @@ func (p *parser) endRow(end int) error {
 		return nil
 	case role != roleData && role != roleOtherHeader && p.summaries == Skip:
 		g.Chunk.Skipped.Summaries.Add(g.Chunk, start)
-		if role == roleTotals {
-			p.position = belowTotals
-		}
+		p.belowTotals = p.belowTotals || role == roleTotals
 		return nil
 	case role == roleOtherHeader: // setting it aside would put the values below it in the wrong columns
 		return p.fail(start, len(g.Names), role.refusal(g.Chunk.LineAt(start)))
@@ -241,7 +240,7 @@ func (p *parser) endRow(end int) error {
 		return p.reject(start, len(g.Names), role.refusal(g.Chunk.LineAt(start)))
 	}
 	g.Starts[g.Rows], g.Ends[g.Rows] = p.rowStart, int32(end)
-	p.position = amongRows
+	p.position, p.belowTotals = amongRows, false
 	if g.Rows++; g.Rows == len(g.Starts) {
 		return g.Flush(p.use)
 	}
@@ -267,7 +266,7 @@ func (p *parser) keepsEmptyRow(end int) bool {
 		}
 		p.grid.Chunk.Skipped.Empty.Add(p.grid.Chunk, int(p.rowStart))
 	}
-	if !p.doubleSpaced && p.position != belowTotals {
+	if !p.doubleSpaced {
 		p.position = belowGap
 	}
 	return false

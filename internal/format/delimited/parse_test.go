@@ -50,10 +50,13 @@ func parseAll(l *Layout, data []byte, chunkSize, maxRows int) (rows [][]string, 
 func parseByRecord(l *Layout, data []byte) (rows [][]string, ok bool) {
 	for at := 0; at < len(data); {
 		r := l.record(data, at)
+		if extra := r.fields[min(l.required, len(r.fields)):]; len(bytes.TrimSpace(bytes.Join(extra, nil))) == 0 {
+			r.fields = r.fields[:len(r.fields)-len(extra)]
+		}
 		if at = r.end; r.err == nil && r.filled() == 0 {
 			continue
 		}
-		if r.err != nil || len(r.fields) < l.required || len(bytes.TrimSpace(bytes.Join(r.fields[l.required:], nil))) > 0 {
+		if r.err != nil || len(r.fields) != l.required {
 			return rows, false
 		}
 		fields := make([]string, l.required)

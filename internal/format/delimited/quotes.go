@@ -15,17 +15,20 @@ var errSwallowed = errors.New(`a quote joins lines that look like rows of their 
 // swallowsRows reports whether the text of one row is really several, which two stray quotes have joined:
 // its first line would be a row by itself, and so would most of the others.
 func (l *Layout) swallowsRows(row []byte) bool {
-	firstEnd := bytes.IndexByte(row, '\n')
+	first, ok := l.rowsAfterFirstLine(row)
+	return ok && l.couldBeRow(first)
+}
+
+// rowsAfterFirstLine reports whether text has further lines, most of which could be rows.
+func (l *Layout) rowsAfterFirstLine(text []byte) (first []byte, ok bool) {
+	firstEnd := bytes.IndexByte(text, '\n')
 	if firstEnd < 0 {
-		firstEnd = bytes.IndexByte(row, '\r')
+		firstEnd = bytes.IndexByte(text, '\r')
 	}
-	if l.trustQuotes || firstEnd < 0 {
-		return false
+	if l.trustQuotes || firstEnd < 0 || !l.hasRoomForRow(text[firstEnd:]) {
+		return nil, false
 	}
-	rest, lead := row[firstEnd+1:], 0
-	if !l.hasRoomForRow(rest) {
-		return false
-	}
+	rest, lead := text[firstEnd+1:], 0
 	for start, end := range cells.Lines(rest) {
 		if l.couldBeRow(rest[start:end]) {
 			lead++
@@ -33,7 +36,7 @@ func (l *Layout) swallowsRows(row []byte) bool {
 			lead--
 		}
 	}
-	return lead > 0 && l.couldBeRow(bytes.TrimSuffix(row[:firstEnd], []byte{'\r'}))
+	return bytes.TrimSuffix(text[:firstEnd], []byte{'\r'}), lead > 0
 }
 
 // hasRoomForRow rules out most text by the number of its delimiters.

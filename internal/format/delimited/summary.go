@@ -38,7 +38,6 @@ const (
 	amongRows position = iota
 	belowHeader
 	belowGap
-	belowTotals
 )
 
 // refusal asks the user about a row that starts on the given line.
@@ -71,7 +70,7 @@ func (p *parser) roleOf(index, end int) role {
 		return roleDashes
 	case len(row) < 2:
 		return roleData
-	case p.isTotals(row, end >= p.footer && p.position != belowTotals):
+	case p.isTotals(row, end >= p.footer && !p.belowTotals):
 		return roleTotals
 	case end >= p.footer && p.isFootnote(row):
 		return roleFootnote
@@ -185,7 +184,7 @@ func (p *parser) isFootnote(row [][]byte) bool {
 	}
 	firstWord, _, _ := bytes.Cut(row[0], []byte{' '})
 	isLabelled := bytes.HasSuffix(firstWord, []byte{':'}) || bytes.Contains(row[0], []byte(": ")) && p.totals.leavesEmpty(row)
-	return isRemark(row) && (p.position == belowTotals || p.kinds[0].isValue() || isLabelled)
+	return isRemark(row) && (p.belowTotals || p.kinds[0].isValue() || isLabelled)
 }
 
 // isRemark reports whether row is some words in the first column, and nothing else.

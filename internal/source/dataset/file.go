@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"path"
@@ -115,16 +116,19 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 // binaryFormat returns 0 for text, whose format shows only once it is decoded.
 func (f *file) binaryFormat(head []byte) (format, error) {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	var marked format
 	switch {
-	case f.settings.format != 0:
-		return f.settings.format, nil
 	case source.IsParquet(head):
-		return formatParquet, nil
+		marked = formatParquet
 	case starts("ARROW1\x00"), starts(arrowStreamMagic):
-		return formatArrow, nil
+		marked = formatArrow
+	default:
+		if err := unpack.RefuseForeign(f.Name, head); err != nil {
+			return 0, err
+		}
 	}
-	if err := unpack.RefuseForeign(f.Name, head); err != nil {
-		return 0, err
+	if known := cmp.Or(f.settings.format, marked); known != 0 {
+		return known, nil
 	}
 	if named := f.namedFormat(); named == formatParquet || named == formatArrow {
 		return named, unpack.RefuseDocument(head)

@@ -62,11 +62,13 @@ func (f *file) folderGrid(c *fileColumn) *cells.Grid {
 	return cells.Single(f.Name, c.header, *c.folder, f.pool)
 }
 
+func (f *file) excludes(key folderKey) bool { return slices.ContainsFunc(f.shape.excluded, key.names) }
+
 // checkGrid refuses a row of text that contradicts a folder above its file.
 func (f *file) checkGrid(g *cells.Grid) error {
 	for _, key := range f.folders {
 		col := slices.IndexFunc(g.Names, key.names)
-		if col < 0 {
+		if col < 0 || f.excludes(key) {
 			continue
 		}
 		if row, err := key.check(g.Rows, func(row int) []byte { return g.Field(g.Columns[col][row]) }); err != nil {
@@ -100,7 +102,7 @@ func (f *file) checkBatch(rec arrow.Record, first int64) error {
 	var text []byte
 	for _, key := range f.folders {
 		col := slices.IndexFunc(column.Names(rec.Schema()), key.names)
-		if col < 0 {
+		if col < 0 || f.excludes(key) {
 			continue
 		}
 		values := rec.Column(col)
@@ -126,7 +128,8 @@ func (k folderKey) check(rows int, textOf func(row int) []byte) (int, error) {
 			continue
 		}
 		if !sameValue(text, []byte(k.value)) {
-			return row, fmt.Errorf("the row has %s, but its folder says %s; move the file, or load it from within that folder to go by the rows",
+			return row, fmt.Errorf("the row has %s, but its folder says %s; "+
+				"move the file, or copy the column with --set and leave it out with --exclude",
 				scalar.Quote(text), scalar.Quote([]byte(k.value)))
 		}
 		agreed = string(text)
@@ -156,7 +159,8 @@ func sameValue(own, folder []byte) bool {
 func (d *Dataset) folderNote() (note string, ok bool) {
 	for _, f := range d.files {
 		for _, folder := range f.Keys {
-			if folder.Above && len(f.columns) > 0 && !f.hasColumn(folderKey{name: partition.Unescape(folder.Key)}) {
+			key := folderKey{name: partition.Unescape(folder.Key)}
+			if folder.Above && len(f.columns) > 0 && !f.hasColumn(key) && !f.excludes(key) {
 				name := cells.Printable(folder.Key + "=" + folder.Value)
 				return fmt.Sprintf("%s: the folder %s counts as a column", cells.Printable(f.Name), name), true
 			}

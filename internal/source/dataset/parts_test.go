@@ -34,6 +34,7 @@ func TestRowsMustAgreeWithTheirFolder(t *testing.T) {
 		{name: "CSV", files: files{"day=mon/a": "v,day\n1,mon\n2,tue\n"}, refusal: says("line 3, column day", `"tue"`, `"mon"`)},
 		{name: "JSON", files: files{"day=mon/a": `{"day":"mon"}` + "\n" + `{"day":null}`}, refusal: says("line 2, column day")},
 		{name: "Parquet", files: files{"m=03/a": sourcetest.Parquet(t, row{3}, row{4})}, refusal: says("row 2, column M", `"4"`)},
+		{name: "excluded", files: files{"day=mon/a": "v,day\n2,tue\n"}, opts: dataset.Options{Exclude: []string{"day"}}, want: "v:bigint\n2"},
 		{name: "two folders", files: files{"m=1/m=2/a": "v\n1\n"}, refusal: says("column m", "two folders")},
 		{name: "NULL", files: files{"d=-/a": "v\n1\n", "d=2026-01-02/a": "v\n2\n"}, opts: dataset.Options{Nulls: []string{"-"}},
 			want: "v:bigint d:date\n1|NULL\n2|2026-01-02"},

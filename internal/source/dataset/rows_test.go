@@ -63,6 +63,8 @@ func TestStrayQuotesSwallowNoRow(t *testing.T) {
 	run(t, []example{
 		{name: "at the top", files: csv("id\ttitle\n" + stray), refusal: says("line 2", "--no-quotes")},
 		{name: "far down", files: csv("id\ttitle\n" + many + stray + many), refusal: says("line 300002", "--no-quotes")},
+		{name: "in the header", files: csv("id\t\"size\n1\t5\"\n2\tx\n"), refusal: says("line 1", "--no-quotes")},
+		{name: "a name of two lines", files: csv("id,\"size\nin cm,mm\"\n2,5\n"), want: "id:bigint size_in_cm_mm:bigint\n2|5"},
 		{name: "ditto marks", files: csv("a,b,c\r\nx,y,z\r\nu,\",v\r\nw,\",t\r\n"), refusal: says("line 3", "--no-quotes")},
 		{name: "in other columns", files: csv("a,b,c\n1,\"x,y\n2,z,5\"\n"), opts: dataset.Options{PadRows: true}, refusal: says("line 2", "--no-quotes")},
 		{name: "as text", files: csv("id\ttitle\n" + stray), opts: dataset.Options{NoQuotes: true},
@@ -138,6 +140,8 @@ func TestHeaderAgainIsCountedOrStops(t *testing.T) {
 	wantNote(t, csv("k,n\n"+rows+"\"K\", N\n"+rows), dataset.Options{}, 200_000, "line 100002: repeats of the header skipped: 1")
 	wantNote(t, csv("n\n1\nn\n2\n"), dataset.Options{SummaryRows: "keep"}, 2, "line 3: repeats of the header skipped: 1")
 	run(t, []example{
+		{name: "below totals", files: csv("k,n\na,1\nb,4\nTotal,5\n\nday,m\nc,3\n"), opts: dataset.Options{SummaryRows: "skip"},
+			refusal: says("line 6", "another table")},
 		{name: "in another order", files: csv("a,b\n1,2\nb,a\n3,4\n"), opts: dataset.Options{SummaryRows: "skip"}, refusal: says("line 3", "another table")},
 	})
 }
