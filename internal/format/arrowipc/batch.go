@@ -197,7 +197,8 @@ func (b *batch) slice(from, rows int) ([]arrow.Array, error) {
 		s := columnSlice{wanted: c, fieldData: b.columns[b.plan.indexes[i]], batch: b, room: room, from: from, rows: rows}
 		arrays[i], err = s.readColumn()
 		if rowErr, ok := errors.AsType[*column.RowError](err); ok {
-			return arrays, fmt.Errorf("row %d, column %s: %w", b.firstRow+int64(from+rowErr.Row)+1, c.columnName, rowErr.Err)
+			row := b.firstRow + int64(from+rowErr.Row)
+			return arrays, fmt.Errorf("row %d, column %s: %w", row+1, c.columnName, rowErr.Err)
 		} else if err != nil {
 			return arrays, fmt.Errorf("column %s, after row %d: %w", c.columnName, b.firstRow+int64(from), err)
 		}

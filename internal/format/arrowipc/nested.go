@@ -56,7 +56,7 @@ const arrayCost = 400
 
 // readPart returns the slots of child i that some runs have, end to end.
 func (s columnSlice) readPart(i int, runs []run) (arrow.Array, error) {
-	s.wanted, s.fieldData = s.parts[i], s.fieldData.children[i]
+	s.wanted, s.fieldData = s.parts[i], s.children[i]
 	pieces := make([]arrow.Array, len(runs))
 	defer releaseAll(pieces)
 	done := 0
@@ -90,7 +90,7 @@ func (s columnSlice) readPart(i int, runs []run) (arrow.Array, error) {
 // adjacentSlots returns the slots, and sets the offsets, of lists or maps that follow one another.
 func (s columnSlice) adjacentSlots(out *column.Nested) (_ []run, err error) {
 	var all run
-	limit := s.fieldData.children[0].length
+	limit := s.children[0].length
 	if size := s.values.width; s.values.layout == listFixed {
 		if size > limit/(s.from+s.rows) {
 			return nil, errShape
@@ -144,7 +144,7 @@ func viewsOf[T int32 | int64](startBuffer, sizeBuffer *memory.Buffer) func(row i
 // scatteredSlots is adjacentSlots for lists that may lie anywhere. A NULL one gets no slots.
 func (s columnSlice) scatteredSlots(out *column.Nested, listAt func(row int) (start, size int)) ([]run, error) {
 	var runs []run
-	limit := s.fieldData.children[0].length
+	limit := s.children[0].length
 	out.Offsets = make([]int32, s.rows+1)
 	for row := range s.rows {
 		start, size := listAt(row)

@@ -72,8 +72,8 @@ func (c Corruption) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", c, fmt.Errorf(format, args...))
 }
 
-// Recover, if deferred, turns a panic into an error that matches c. It backs up a reader's explicit checks,
-// and covers the codecs.
+// Recover turns a panic into an error that matches c, and so must be deferred. It backs up a reader's
+// explicit checks, and covers the codecs.
 func (c Corruption) Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:

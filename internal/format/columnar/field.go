@@ -45,10 +45,13 @@ var (
 // refused if the cast would drop a zone or a unit. The zero Type is no target, and gives a new table's type.
 func (f *Field) TypeFor(target types.Type) (types.Type, error) {
 	t, err := f.typeFor(target)
+	if err == nil && t.IsNested() {
+		err = t.Check()
+	}
 	if err != nil {
 		return types.Type{}, err
 	}
-	return t, t.Check()
+	return t, nil
 }
 
 func (f *Field) typeFor(target types.Type) (t types.Type, err error) {

@@ -191,6 +191,8 @@ func (f *field) checkReadableAs(to types.Type) error {
 // typeAs returns the type that a leaf has for a reader who wants the type to.
 func (f *field) typeAs(to types.Type) types.Type {
 	switch {
+	case f.Type.Equal(to):
+		return to
 	case f.Stored.ID() == arrow.DURATION && to.IsNumeric(): // as engines without Arrow see it
 		return types.Of(types.BigInt)
 	case f.Stored.ID() == arrow.DECIMAL256 && to.Kind == types.Decimal: // each value is checked

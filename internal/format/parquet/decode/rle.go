@@ -108,12 +108,13 @@ func (h *hybrid) readLevels(dst []byte, highest byte) error {
 		if err != nil {
 			return err
 		}
-		if h.packed != nil {
+		switch {
+		case h.packed != nil:
 			unpackBytes(rest[:n], h.packed, h.used, h.width)
 			h.used += n
-		} else if h.value > int32(highest) {
+		case h.value > int32(highest):
 			return errLevels
-		} else {
+		default:
 			for i, word := 0, uint64(h.value)*0x0101010101010101; i < n; i += 8 {
 				binary.LittleEndian.PutUint64(rest[i:i+8], word)
 			}
