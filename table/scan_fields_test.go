@@ -1,8 +1,11 @@
 package table_test
 
 import (
+	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/testkit/columntest"
@@ -49,4 +52,26 @@ func TestScanReadsSomeFieldsOfAStruct(t *testing.T) {
 	}
 	_, err := f.snapshot().Scan(t.Context(), table.ScanOptions{Columns: []string{"s.nothing"}})
 	tt.WantError(t, err, "the table has no column s.nothing")
+}
+
+func TestAFieldOfAStructSkipsRowGroups(t *testing.T) {
+	type (
+		inner struct{ N int32 }
+		row   struct{ S *inner }
+	)
+	var file bytes.Buffer
+	rows := []row{{&inner{10}}, {}, {&inner{20}}, {&inner{21}}}
+	testenv.Check(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(2)))
+	// The first row group is damaged, so a scan that works has not read it.
+	clear(file.Bytes()[len("PAR1"):][:8])
+	f := adopt(t, memstore.New(), "s struct<n:int>, k string")
+	testenv.Check(t, f.store.Put(t.Context(), "k=a/0", file.Bytes()))
+	opts := table.ScanOptions{Columns: []string{table.PositionColumn}, Where: table.Compare("s.n", ">", 20)}
+	if got := tt.Must(tt.Scan(t, f.snapshot(), opts))(t); strings.Join(got, " ") != "3" {
+		t.Errorf("got %q", got)
+	}
+	opts.Where = table.IsNull("s.n")
+	if _, err := tt.Scan(t, f.snapshot(), opts); err == nil {
+		t.Error("the row group with a NULL struct was skipped")
+	}
 }
