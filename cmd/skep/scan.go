@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/spf13/cobra"
@@ -103,7 +104,26 @@ func listedFiles(ctx context.Context, path string, snapshot *table.Snapshot) (fu
 	return func(file table.File) bool { return listed[file.Location] }, nil
 }
 
+// streamDepth is the most levels that Arrow's libraries put into a stream.
+const streamDepth = 64
+
+// depthOf counts the levels of a type as they do: a value is one, and a map adds two.
+func depthOf(dt arrow.DataType) (depth int) {
+	if nested, ok := dt.(arrow.NestedType); ok {
+		for _, field := range nested.Fields() {
+			depth = max(depth, depthOf(field.Type))
+		}
+	}
+	return depth + 1
+}
+
 func writeStream(out io.Writer, rows array.RecordReader) error {
+	for _, field := range rows.Schema().Fields() {
+		if depthOf(field.Type) > streamDepth {
+			return fmt.Errorf("column %s is deeper than the %d levels of an Arrow stream; leave it out with --columns, or read it with SELECT",
+				field.Name, streamDepth)
+		}
+	}
 	stream := ipc.NewWriter(out, ipc.WithSchema(rows.Schema()))
 	for rows.Next() {
 		if err := stream.Write(rows.Record()); err != nil {
