@@ -62,7 +62,7 @@ func (l *layout) retyped(fields []arrow.Field) (*layout, error) {
 			return nil, err
 		}
 		col := &schema.Columns[schema.Index(given.Name)]
-		if err := conform.CheckTypes(col.Type, given.Type, cast.Exact); err != nil {
+		if err := cast.Check(col.Type, given.Type, cast.Exact); err != nil {
 			return nil, fmt.Errorf("column %s: %w", col.Name, err)
 		}
 		col.Type, col.Guess = given.Type, given.Guess

@@ -59,7 +59,7 @@ func matchFields(from, to types.Type, policy Policy) (map[int]int, error) {
 			sources[i] = source
 			inPlace = inPlace && i == source
 		case unknown == nil:
-			unknown = &UnknownFieldError{Name: field.Name, hint: suggest.Hint(field.Name, names)}
+			unknown = fmt.Errorf("the struct has no field %s%s", field.Name, suggest.Hint(field.Name, names))
 		}
 	}
 	if unknown == nil || policy == Exact || !inPlace {
@@ -70,11 +70,6 @@ func matchFields(from, to types.Type, policy Policy) (map[int]int, error) {
 	}
 	return sources, nil
 }
-
-// UnknownFieldError is a member of a struct that the new type has no place for.
-type UnknownFieldError struct{ Name, hint string }
-
-func (e *UnknownFieldError) Error() string { return "the struct has no field " + e.Name + e.hint }
 
 // toNested converts between nested types of one kind. A policy that gives NULL gives it for the refused part alone.
 func (c *conversion) toNested() (arrow.Array, error) {

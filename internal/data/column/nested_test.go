@@ -2,6 +2,7 @@ package column_test
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -9,8 +10,10 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/concat"
+	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/internal/data/spill"
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/testkit/columntest"
@@ -32,6 +35,17 @@ func TestEveryCopyOfNestedRowsHasTheirValues(t *testing.T) {
 		values := [][]string{columntest.Values(a), columntest.Values(b)}
 		check("Clone", column.Clone(a), values[0])
 		check("Nulls", column.Nulls(a.DataType(), 2), []string{"NULL", "NULL"})
+
+		plain, err := cast.Lossless(a, field.Type.Plain())
+		testenv.Check(t, err)
+		back, err := cast.Lossless(plain, field.Type)
+		testenv.Check(t, err)
+		check("a cast", back, values[0])
+		keys, err := rowkey.Encode([]arrow.Array{a}, nil, a.Len())
+		testenv.Check(t, err)
+		if ofCopy, _ := rowkey.Encode([]arrow.Array{column.Clone(a)}, nil, a.Len()); !reflect.DeepEqual(keys, ofCopy) {
+			t.Fatalf("seed %d: what is hidden in %s changes its keys", seed, field.Type)
+		}
 
 		chunks := column.NewChunks(a.DataType())
 		chunks.Add(a)
@@ -117,7 +131,7 @@ func TestOnlyValuesThatAViewShowsCanBeAtFault(t *testing.T) {
 }
 
 func TestATypeThatSharesItsPartsIsRefusedQuickly(t *testing.T) {
-	var dt arrow.DataType = arrow.PrimitiveTypes.Int8
+	dt := arrow.PrimitiveTypes.Int8
 	for range 90 {
 		dt = arrow.StructOf(arrow.Field{Name: "a", Type: dt}, arrow.Field{Name: "b", Type: dt})
 	}

@@ -135,7 +135,7 @@ func match(given, wanted []types.Field, unknown func(name string) error) (map[in
 }
 
 func (c *Conformer) newSource(index int, from types.Type, col Column, checked bool) (*source, error) {
-	if err := CheckTypes(from, col.Type, c.policy); err != nil {
+	if err := cast.Check(from, col.Type, c.policy); err != nil {
 		return nil, Locate(err, col.Name, 0)
 	}
 	field := c.given.Field(index)

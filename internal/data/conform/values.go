@@ -11,9 +11,6 @@ import (
 	"github.com/skeplake/skep/internal/data/types"
 )
 
-// CheckTypes refuses a pair of types that [Values] does not convert, whatever the values.
-func CheckTypes(from, to types.Type, policy cast.Policy) error { return cast.Check(from, to, policy) }
-
 // Values returns any array as a canonical one whose values a column of the type can hold.
 // The result is arr itself or needs no Release. A value that is refused is a [*column.RowError].
 func Values(arr arrow.Array, to types.Type, policy cast.Policy) (arrow.Array, error) {

@@ -92,13 +92,13 @@ func (p *parser) parseParameters(t Type) (Type, error) {
 		return t, p.expected(`the ")"`)
 	}
 	var firstErr, secondErr error
-	switch {
-	case t.Kind == Decimal:
+	switch t.Kind {
+	case Decimal:
 		t.Precision, firstErr = strconv.Atoi(strings.TrimSpace(first))
 		if hasSecond {
 			t.Scale, secondErr = strconv.Atoi(strings.TrimSpace(second))
 		}
-	case t.Kind == Varchar || t.Kind == Char:
+	case Varchar, Char:
 		t.Length, firstErr = strconv.Atoi(strings.TrimSpace(first))
 	}
 	if firstErr != nil || secondErr != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/skeplake/skep/internal/data/cast"
-	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/format/spelling"
@@ -84,11 +83,11 @@ func (p *Plan) settle(o *output) error {
 	case o.isInferred():
 		o.Type, o.settled = o.typeFor(o.summary)
 		o.Guess = o.guess()
-	case p.mayWiden(o) && (p.outgrown.has(o.Name) || conform.CheckTypes(o.stored, o.Type, cast.Exact) != nil):
+	case p.mayWiden(o) && (p.outgrown.has(o.Name) || cast.Check(o.stored, o.Type, cast.Exact) != nil):
 		o.widen()
 	}
 	if o.computed {
-		return conform.CheckTypes(o.stored, o.Type, cast.Exact)
+		return cast.Check(o.stored, o.Type, cast.Exact)
 	}
 	for _, f := range o.feeds {
 		if err := f.verdict.Doubt(o.Type); err != nil && p.Surveyed() {
@@ -96,7 +95,7 @@ func (p *Plan) settle(o *output) error {
 		} else if err != nil {
 			return errUnsettled
 		}
-		if err := conform.CheckTypes(f.stored, o.Type, cast.Exact); err != nil {
+		if err := cast.Check(f.stored, o.Type, cast.Exact); err != nil {
 			return &cells.Error{Place: f.place(), Err: err}
 		}
 	}
