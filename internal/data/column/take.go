@@ -153,6 +153,9 @@ func gather[I index](c *Chunks, places []I) (arrow.Array, error) {
 // gatherNested leaves nothing hidden below a NULL.
 func gatherNested[I index](c *Chunks, places []I, valid []byte) (_ arrow.Array, err error) {
 	n := Nested{Len: len(places), Valid: valid, Children: make([]arrow.Array, len(c.children))}
+	if valid == nil && c.dt.ID() == arrow.STRUCT { // the members are at the same places
+		return gatherChildren(c, n, places)
+	}
 	slots := make([]Place, len(places))
 	for i, place := range places {
 		if slots[i] = Place(place); !n.IsValid(i) {
@@ -164,8 +167,12 @@ func gatherNested[I index](c *Chunks, places []I, valid []byte) (_ arrow.Array, 
 			return nil, err
 		}
 	}
+	return gatherChildren(c, n, slots)
+}
+
+func gatherChildren[I index](c *Chunks, n Nested, slots []I) (_ arrow.Array, err error) {
 	for i := range c.children {
-		if n.Children[i], err = c.children[i].Gather(slots); err != nil {
+		if n.Children[i], err = gather(&c.children[i], slots); err != nil {
 			return nil, err
 		}
 	}

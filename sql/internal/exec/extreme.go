@@ -32,7 +32,8 @@ func newExtreme(call *plan.Call, mem *account) accumulator {
 	case arrow.BOOL, arrow.NULL:
 		return &boolExtreme{extremeOf(call, mem, func(a, b bool) bool { return !a && b })}
 	case arrow.STRING, arrow.BINARY:
-		return &textExtreme{extremeOf(call, mem, func(a, b heldText) bool { return bytes.Compare(a.text, b.text) < 0 })}
+		byText := extremeOf(call, mem, func(a, b heldText) bool { return bytes.Compare(a.text, b.text) < 0 })
+		return &textExtreme{byText, call.Function == plan.Max}
 	case arrow.LIST, arrow.MAP, arrow.STRUCT:
 		byKey := extremeOf(call, mem, func(a, b keyedValue) bool { return bytes.Compare(a.key, b.key) < 0 })
 		return &nestedExtreme{extreme: byKey, values: heldValues{mem: mem, dt: byKey.dt}}
@@ -122,7 +123,10 @@ func (e *boolExtreme) results(from, to int) (arrow.Array, error) {
 }
 
 // textExtreme never changes a value in place, since merged groups share them.
-type textExtreme struct{ *extreme[heldText] }
+type textExtreme struct {
+	*extreme[heldText]
+	isMax bool
+}
 
 type heldText struct {
 	text    []byte
@@ -132,9 +136,14 @@ type heldText struct {
 func (e *textExtreme) add(groups []int32, args []arrow.Array) {
 	texts, growth := column.StringsOf(args[0]), 0
 	for row, group := range groups {
-		if text := texts.At(row); e.improves(group, heldText{text: text}) {
-			growth += len(text) - e.of[group].value.charged
-			e.of[group] = best[heldText]{heldText{bytes.Clone(text), len(text)}, true}
+		if group == none {
+			continue
+		}
+		// This is improves, whose calls would cost more than the comparison does.
+		state, text := &e.of[group], texts.At(row)
+		if order := bytes.Compare(text, state.value.text); !state.found || order != 0 && order > 0 == e.isMax {
+			growth += len(text) - state.value.charged
+			*state = best[heldText]{heldText{bytes.Clone(text), len(text)}, true}
 		}
 	}
 	e.mem.Add(int64(growth))

@@ -37,28 +37,30 @@ type unnested struct {
 func (u *unnesting) apply(ctx context.Context, rec arrow.Record, emit sink) error {
 	lists := rec.Column(len(u.input))
 	offsets, sizeOf, limit := column.RawOffsets(lists), u.rowSizes(rec), batchBytes(ctx)
-	var out unnested
-	room := limit
-	for row := range int(rec.NumRows()) {
+	most := min(int(offsets[lists.Len()]-offsets[0])+lists.Len(), rowstore.BatchRows)
+	rows, slots, hasNulls := make([]int32, most), make([]int32, most), lists.NullN() > 0
+	n, room := 0, limit
+	for row := range lists.Len() {
 		slot, end := offsets[row], offsets[row+1]
-		if slot == end || lists.IsNull(row) {
+		if slot == end || hasNulls && lists.IsNull(row) {
 			if !u.op.Outer {
 				continue
 			}
 			slot, end = none, none+1
 		}
 		for size := sizeOf(row); slot < end; slot++ {
-			out.rows, out.slots = append(out.rows, int32(row)), append(out.slots, slot)
-			if room -= size; room > 0 && len(out.rows) < rowstore.BatchRows {
+			rows[n], slots[n] = int32(row), slot
+			n++
+			if room -= size; room > 0 && n < most {
 				continue
 			}
-			if err := u.emit(ctx, rec, out, emit); err != nil {
+			if err := u.emit(ctx, rec, unnested{rows[:n], slots[:n]}, emit); err != nil {
 				return err
 			}
-			out, room = unnested{out.rows[:0], out.slots[:0]}, limit
+			n, room = 0, limit
 		}
 	}
-	return u.emit(ctx, rec, out, emit)
+	return u.emit(ctx, rec, unnested{rows[:n], slots[:n]}, emit)
 }
 
 // rowSizes returns how many bytes each result row takes that comes from a row of rec. An element counts
