@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/spf13/cobra"
 
+	"github.com/skeplake/skep/cmd/skep/internal/render"
 	"github.com/skeplake/skep/internal/warehouse"
 	"github.com/skeplake/skep/table"
 )
@@ -31,6 +32,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Use:   "scan TABLE",
 		Short: "Write a table's rows to standard output as an Arrow stream",
 		Long: `Write a table's rows to standard output as an Arrow IPC stream, partition keys included.
+With --format they print as those of a query do.
 
 Workers can share a table out by giving each the same --version and its own part of the list from skep files.`,
 		Example: `  skep scan orders --columns order_id,shop > orders.arrows
@@ -39,8 +41,8 @@ Workers can share a table out by giving each the same --version and its own part
 		Args:              takes("TABLE"),
 		ValidArgsFunction: a.completeTable,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if isTerminal(os.Stdout) {
-				return usageError(cmd, "an Arrow stream is binary: redirect it, or see rows with -e 'SELECT …'")
+			if a.format == "" && isTerminal(os.Stdout) {
+				return usageError(cmd, "an Arrow stream is binary: redirect it, or see rows with --format table")
 			}
 			if cmd.Flags().Changed("version") {
 				f.version = &version
@@ -75,6 +77,10 @@ func (a *app) scan(ctx context.Context, t *warehouse.Table, f scanFlags) (err er
 		return err
 	}
 	defer rows.Release()
+	if a.format != "" {
+		_, err = render.Rows(a.stdout, rows, a.console().rowOptions)
+		return err
+	}
 	return writeStream(a.stdout, rows)
 }
 

@@ -37,7 +37,8 @@ func (f *Format) checkNesting(t types.Type) error {
 	case needed > 0 && f.openCSV:
 		return fmt.Errorf("OpenCSVSerde cannot read %s; use ROW FORMAT DELIMITED, or make it a STRING and split it", t)
 	case needed > len(f.separators):
-		return fmt.Errorf("the type needs %d levels of separators, and text has %d; load JSON or Parquet instead", needed, len(f.separators))
+		return fmt.Errorf("the type needs %d levels of separators, and text has %d; load JSON or Parquet instead",
+			needed, len(f.separators))
 	}
 	return nil
 }

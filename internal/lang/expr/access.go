@@ -63,13 +63,14 @@ func member(name string) builder {
 		if err != nil {
 			return nil, err
 		}
-		n := &node{typ: t.Fields[i].Type, args: s.args, input: x.inputBelow(t.Fields[i].Name), run: func(b batch) (vector, error) {
+		n := &node{typ: t.Fields[i].Type, args: s.args, run: func(b batch) (vector, error) {
 			v, err := x.run(b)
 			if err == nil {
 				v.Array = memberOf(v.Array, i)
 			}
 			return v, err
 		}}
+		n.input = x.inputBelow(t.Fields[i].Name)
 		for range arrays {
 			n.typ = types.ArrayOf(n.typ)
 		}

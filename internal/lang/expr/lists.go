@@ -159,6 +159,12 @@ func (s *site) searching(k search) (kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.Kind == types.Char { // whose padding does not count
+		if err := s.convert(1, stringType); err != nil {
+			return nil, err
+		}
+		s.args[1], t = s.with(s.args[1]).trimmed(), stringType
+	}
 	if s.args[1], err = s.cast(s.args[1], t, cast.Try); err != nil {
 		return nil, err
 	}

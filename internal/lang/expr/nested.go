@@ -37,7 +37,8 @@ func (s *site) nestedNode(t types.Type, k kernel) (*node, error) {
 // takesPairs checks that each of some things has its value after it.
 func (s *site) takesPairs(thing string) error {
 	if len(s.args)%2 != 0 {
-		return s.errorf(syntax.CodeArgumentCount, "%s takes a value after each %s, so it cannot take %s", s.name, thing, arguments(len(s.args)))
+		return s.errorf(syntax.CodeArgumentCount, "%s takes a value after each %s, so it cannot take %s",
+			s.name, thing, arguments(len(s.args)))
 	}
 	return nil
 }
@@ -156,12 +157,16 @@ func (s *site) structOf(names []string) (*node, error) {
 		members[i] = types.Field{Name: name, Type: s.args[i].typ, Nullable: true}
 	}
 	return s.safe().nestedNode(types.StructOf(members...), func(f *frame) (_ arrow.Array, err error) {
-		children := make([]arrow.Array, len(f.args))
+		children, size := make([]arrow.Array, len(f.args)), 0
 		for i, v := range f.args {
 			if !v.scalar {
 				children[i] = column.Clone(v.Array) // it may be a column of the batch
 			} else if children[i], err = v.expand(f.rows, f.limit); err != nil {
 				return nil, err
+			}
+			size += int(column.ArraySize(children[i]))
+			if err := f.limit.check(size); err != nil {
+				return nil, f.fail(0, err)
 			}
 		}
 		return f.pack(nil, children...)
@@ -171,7 +176,9 @@ func (s *site) structOf(names []string) (*node, error) {
 func toJSON(s *site) (*node, error) {
 	return s.safe().node(stringType, func(f *frame) (arrow.Array, error) {
 		v := f.args[0]
-		return fillText(f, func(dst []byte, row int) ([]byte, error) { return column.AppendJSON(dst, v.Array, row&v.mask()), nil })
+		return fillText(f, func(dst []byte, row int) ([]byte, error) {
+			return column.AppendJSON(dst, v.Array, row&v.mask()), nil
+		})
 	}), nil
 }
 

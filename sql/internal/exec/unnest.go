@@ -68,7 +68,8 @@ func (u *unnesting) apply(ctx context.Context, rec arrow.Record, emit sink) erro
 func (u *unnesting) rowSizes(rec arrow.Record) func(row int) int64 {
 	lists := rec.Column(len(u.input))
 	offsets := column.RawOffsets(lists)
-	fixed := rowstore.FieldBytes*int64(len(u.output)) + column.ArraySize(lists)/int64(offsets[lists.Len()]-offsets[0]+int32(lists.Len()))
+	mostRows := int64(offsets[lists.Len()]-offsets[0]) + int64(lists.Len())
+	fixed := rowstore.FieldBytes*int64(len(u.output)) + column.ArraySize(lists)/mostRows
 	var varying [][]int32
 	for _, arr := range rec.Columns()[:len(u.input)] {
 		if bounds := column.ValueBounds(arr); bounds != nil {
@@ -97,7 +98,8 @@ func (u *unnesting) emit(ctx context.Context, rec arrow.Record, out unnested, em
 		case !isPart:
 			arrays[i], err = column.Take(rec.Column(u.input[c]), out.rows)
 		case out.isRun():
-			arrays[i] = array.NewSlice(column.RawChildren(lists)[part], int64(out.slots[0]), int64(out.slots[0])+int64(len(out.slots)))
+			first := int64(out.slots[0])
+			arrays[i] = array.NewSlice(column.RawChildren(lists)[part], first, first+int64(len(out.slots)))
 			defer arrays[i].Release()
 		default:
 			arrays[i], err = column.Take(column.RawChildren(lists)[part], out.slots)

@@ -176,5 +176,8 @@ func Constant(e syntax.Expr, opts expr.Options) (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bound.Type().IsNested() {
+		return nil, syntax.Errorf(e.Position(), "expected a single value, found %s", bound.Type())
+	}
 	return bound.Eval(array.NewRecord(arrow.NewSchema(nil, nil), nil, 1))
 }

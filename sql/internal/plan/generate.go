@@ -100,8 +100,8 @@ func (c *clause) generate(call *syntax.Call, names []string, outer bool) ([]fiel
 	}
 	if names != nil && len(names) != len(columns) {
 		usual := strings.Join(each(columns, func(c *Column) string { return c.Name }), ", ")
-		return nil, syntax.Errorf(call.Pos, "%s gives %d column(s) here (%s), but AS names %d", call.Name, len(columns), usual, len(names)).
-			WithCode(syntax.CodeAliasCount)
+		return nil, syntax.Errorf(call.Pos, "%s gives %d column(s) here (%s), but AS names %d",
+			call.Name, len(columns), usual, len(names)).WithCode(syntax.CodeAliasCount)
 	}
 	for i, name := range names {
 		columns[i].Name = name
