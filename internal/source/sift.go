@@ -20,11 +20,12 @@ func isCompanion(name string) bool {
 		return true
 	}
 	switch strings.TrimSuffix(name, ".txt") {
-	case "readme", "license", "licence", "md5sums", "sha1sums", "sha256sums", "sha512sums", "checksums", "thumbs.db", "desktop.ini":
+	case "readme", "license", "licence", "md5sums", "sha1sums", "sha256sums", "sha512sums", "checksums",
+		"thumbs.db", "desktop.ini":
 		return true
 	}
 	// Redshift appends manifest to the prefix of the parts, and Hadoop marks a folder in S3 with $folder$.
-	return slices.ContainsFunc([]string{"manifest", "$folder$", "~"}, func(end string) bool { return strings.HasSuffix(name, end) })
+	return strings.HasSuffix(name, "manifest") || strings.HasSuffix(name, "$folder$") || strings.HasSuffix(name, "~")
 }
 
 func (in Input) base() string { return path.Base(filepath.ToSlash(in.Name)) }
@@ -109,7 +110,8 @@ func refuseCopies(inputs []Input) error {
 		ending := in.Name[max(len(in.Name)-len(".parquet.zst"), 0):]
 		stem := strings.TrimSuffix(in.Name, dataExtensions.FindString(ending))
 		if other, taken := stems[stem]; taken {
-			return fmt.Errorf("%s and %s may be the same rows twice; choose with a pattern such as '*%s', or name each file to load both",
+			return fmt.Errorf("%s and %s may be the same rows twice; "+
+				"choose with a pattern such as '*%s', or name each file to load both",
 				cells.Printable(other), cells.Printable(in.Name), cells.Printable(path.Ext(in.base())))
 		}
 		stems[stem] = in.Name

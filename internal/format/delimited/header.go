@@ -83,8 +83,11 @@ func (s headerSearch) skipCaptions() (int, error) {
 // Any other line may be a row.
 func (s headerSearch) skipAboveOneColumn() int {
 	at := 0
-	for at+1 < len(s.records) && s.records[at].isComment() && !s.looksLikeData(at+1) {
+	for at+1 < len(s.records) && s.records[at].isComment() {
 		at++
+	}
+	if at > 0 && s.looksLikeData(at) {
+		at-- // the last comment is the header
 	}
 	if at+1 < len(s.records) && s.records[at+1].afterGap && s.isSureHeader(at+1) {
 		return at + 1
@@ -188,12 +191,15 @@ func (s headerSearch) isSureHeader(at int) bool {
 // either, any number or date counts, and so does a field that several rows below it repeat.
 func (s headerSearch) looksLikeData(at int) bool {
 	first, rows := s.records[at], s.records[at+1:]
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { // the header again
+		return slices.EqualFunc(r.fields, first.fields, bytes.Equal)
+	})
 	names := namesValues(first, rows)
 	for col, below := range columnKinds(rows, len(first.fields)) {
 		field, own := first.fields[col], first.kinds[col]
 		var repeats, otherThanYears int
 		for _, r := range rows {
-			if bytes.Equal(r.field(col), field) && !slices.EqualFunc(r.fields, first.fields, bytes.Equal) {
+			if bytes.Equal(r.field(col), field) {
 				repeats++
 			}
 			if isYear(field) && r.kind(col) == number && !isYear(r.field(col)) {

@@ -12,7 +12,7 @@ const windowSize = 16 << 10
 type index struct {
 	ends       []int32 // with room for one at each byte
 	escapes    bool    // some field may hold a doubled quote
-	lineBreaks bool    // some field may hold one
+	lineBreaks []int32 // those within quotes, if scanBlocks has made the index
 	masks      [windowSize / blockSize]masks
 }
 
@@ -23,7 +23,7 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 	if d.escape != 0 && bytes.IndexByte(data[start:start+size], d.escape) >= 0 {
 		return false
 	}
-	x.lineBreaks = false
+	x.lineBreaks = x.lineBreaks[:0]
 	blocks := x.masks[:(size+blockSize-1)/blockSize]
 	classify(blocks, data[start:cap(data)], d.delimiter)
 	if spare := uint(len(blocks)*blockSize - size); spare > 0 {
@@ -42,8 +42,10 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 			in ^= in << 8
 			in ^= in << 16
 			in ^= in<<32 ^ inside
-			for quoted := m.separators & in; quoted != 0 && !x.lineBreaks; quoted &= quoted - 1 {
-				x.lineBreaks = data[int(base)+bits.TrailingZeros64(quoted)] != d.delimiter
+			for quoted := m.separators & in; quoted != 0; quoted &= quoted - 1 {
+				if at := base + int32(bits.TrailingZeros64(quoted)); data[at] != d.delimiter {
+					x.lineBreaks = append(x.lineBreaks, at)
+				}
 			}
 			m.separators &^= in
 			opening, closing := m.quotes&in, m.quotes&^in
@@ -64,7 +66,7 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 
 // scanFields is scanBlocks for any input. It stops before a field with a faulty quote or escape.
 func (x *index) scanFields(d dialect, data []byte, start int) {
-	x.ends, x.escapes, x.lineBreaks = x.ends[:0], true, d.quotes
+	x.ends, x.escapes = x.ends[:0], true
 	for at := start; at < min(len(data), start+windowSize); {
 		end, err := d.fieldEnd(data, at)
 		if err != nil || end == len(data) {

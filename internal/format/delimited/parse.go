@@ -59,14 +59,17 @@ type parser struct {
 
 	start, rowStart int32 // of the next field and of its row
 	col             int   // of the next field
-	lineBreaks      bool  // may be within a field of the rows at hand
+
+	lineBreaks []int32 // what remains of those in the index
+	mayBreak   bool    // a field of the current row may hold a line break, also one from an earlier index
 
 	fault *cells.Error // of the current row, which will be set aside at its end
 }
 
 // split stores the fields that end where the index says.
 func (p *parser) split(x *index) error {
-	p.lineBreaks = x.lineBreaks || p.lineBreaks && p.col > 0
+	p.mayBreak = p.quotes && (x.escapes || len(x.lineBreaks) > 0) || p.mayBreak && p.col > 0
+	p.lineBreaks = x.lineBreaks
 	if len(x.ends) == 0 {
 		return p.addFaultyField()
 	}
@@ -109,7 +112,7 @@ rows:
 			}
 			at, anyValue = end+1, anyValue|span.End
 		}
-		if anyValue <= p.empty.End || p.lineBreaks && p.swallowsRows(data[start:at-1]) {
+		if anyValue <= p.empty.End || p.hasLineBreak(start, at) && p.swallowsRows(data[start:at-1]) {
 			break
 		}
 		if !p.sieve.passes(data, columns[0][row]) && p.sieve.catches(g, row) && p.roleOf(row, int(at-1)) != roleData {
@@ -123,6 +126,14 @@ rows:
 	}
 	g.Rows, p.start, p.rowStart = row, start, start
 	return ends
+}
+
+// hasLineBreak reports whether one stands within quotes between two offsets, which never go back.
+func (p *parser) hasLineBreak(from, to int32) bool {
+	for len(p.lineBreaks) > 0 && p.lineBreaks[0] < from {
+		p.lineBreaks = p.lineBreaks[1:]
+	}
+	return len(p.lineBreaks) > 0 && p.lineBreaks[0] < to
 }
 
 func (p *parser) field(start, end int32, escapes bool) cells.Span {
@@ -183,7 +194,7 @@ func (p *parser) endField(end int32) error {
 	if p.data[end] == p.delimiter {
 		return nil
 	}
-	if p.lineBreaks && p.swallowsRows(p.data[p.rowStart:end]) {
+	if p.mayBreak && p.swallowsRows(p.data[p.rowStart:end]) {
 		return p.fail(int(p.rowStart), len(p.Names), errSwallowed)
 	}
 	var err error
@@ -199,7 +210,8 @@ func (p *parser) endField(end int32) error {
 }
 
 func (p *parser) raggedHint() string {
-	hint := fmt.Sprintf("; a value that holds %q must be in quotes, and --delimiter and --skip-rows correct the layout", p.delimiter)
+	hint := fmt.Sprintf("; a value that holds %q must be in quotes, "+
+		"and --delimiter and --skip-rows correct the layout", p.delimiter)
 	if p.position == belowHeader { // R leaves out the name of the first column
 		hint += fmt.Sprintf("; if the header lacks a name, use --no-header --skip-rows %d", p.Header)
 	}

@@ -142,7 +142,8 @@ func (l *Layout) studyTotals(rows []record, complete bool) {
 		if complete && i == len(rows)-1 {
 			// With no label to go by, it takes a missing key or more than one sum.
 			adding, numbers := book.compare(r, 0, book.rows())
-			t.lastRow = book.rows() > 1 && adding > 0 && l.lacksKey(r.fields) || book.rows() > 2 && adding > 1 && adding == numbers
+			allAdd := book.rows() > 2 && adding > 1 && adding == numbers
+			t.lastRow = allAdd || book.rows() > 1 && adding > 0 && l.lacksKey(r.fields)
 			if t.lastRow {
 				break
 			}

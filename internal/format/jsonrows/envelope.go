@@ -11,7 +11,8 @@ import (
 // ErrShortHead asks for more of the file.
 var ErrShortHead = errors.New("the first object does not end")
 
-// RefuseEnvelope fails if a file that starts with head is a single object that seems to hold the rows, as the reply of an API does.
+// RefuseEnvelope fails if a file that starts with head is a single object that seems to hold the rows,
+// as the reply of an API does.
 func RefuseEnvelope(head []byte, whole bool) error {
 	const longestRow = 4 << 20 // beyond which the first object is taken for the only one
 	head = bytes.TrimLeft(head, space)

@@ -81,7 +81,8 @@ func hasMagic(head []byte, magic string) bool {
 }
 
 // markup matches the start of HTML and XML, but not a header such as <TICKER>,<DATE>.
-var markup = regexp.MustCompile(`(?is)^\s*<(!doctype\s|!--|\?xml|html[\s>]|[a-z][^<>]*>\s*<[a-z/!]|[a-z][^<>]*>[^<>,;\t\n]*</\w+>\s*($|<))`)
+var markup = regexp.MustCompile(`(?is)^\s*<(!doctype\s|!--|\?xml|html[\s>]|` +
+	`[a-z][^<>]*>\s*<[a-z/!]|[a-z][^<>]*>[^<>,;\t\n]*</\w+>\s*($|<))`)
 
 // RefuseDocument names a text that holds no rows, given its start in UTF-8. A failed download often leaves one.
 func RefuseDocument(head []byte) error {

@@ -33,7 +33,8 @@ func (f *file) readFolders() error {
 		case outer < 0:
 			f.folders = append(f.folders, key)
 		case f.folders[outer].value != key.value:
-			return &cells.Error{Place: cells.Place{File: f.Name, Column: key.name}, Err: errors.New("two folders give it different values")}
+			place := cells.Place{File: f.Name, Column: key.name}
+			return &cells.Error{Place: place, Err: errors.New("two folders give it different values")}
 		}
 	}
 	return nil
@@ -113,7 +114,8 @@ func (f *file) checkBatch(rec arrow.Record, first int64) error {
 			return text
 		})
 		if err != nil {
-			return &cells.Error{Place: cells.Place{File: f.Name, Row: first + int64(row) + 1, Column: rec.ColumnName(col)}, Err: err}
+			place := cells.Place{File: f.Name, Row: first + int64(row) + 1, Column: rec.ColumnName(col)}
+			return &cells.Error{Place: place, Err: err}
 		}
 	}
 	return nil

@@ -117,7 +117,8 @@ func (o Options) dialect() (delimiter, escape byte, err error) {
 		return delimiter, 0, err
 	}
 	escape = o.Escape[0]
-	if len(o.Escape) > 1 || escape <= ' ' || escape > '~' || escape == delimiter || delimiter == 0 && strings.Contains(",;|", o.Escape) {
+	mayDelimit := escape == delimiter || delimiter == 0 && strings.ContainsAny(o.Escape, ",;|")
+	if len(o.Escape) > 1 || escape <= ' ' || escape > '~' || mayDelimit {
 		return 0, 0, fmt.Errorf(`--escape cannot be %q; it is one ASCII character other than a blank or a delimiter, such as '\'`, o.Escape)
 	}
 	return delimiter, escape, nil

@@ -85,8 +85,8 @@ func (d *Dataset) linkParts() error {
 		if earlier != nil && !own.IsSure() && len(own.Names) == len(earlier.columns) &&
 			!slices.Equal(f.columnNames(), earlier.columnNames()) {
 			return &cells.Error{Place: cells.Place{File: f.Name, Line: own.Header}, Err: fmt.Errorf(
-				"the row is not the header of %s, and may be data; use --no-header if no part has a header, --skip-rows %d if each has, "+
-					"and a pipe from cat if only the first has", cells.Printable(earlier.Name), own.Header-1)}
+				"the row is not the header of %s, and may be data; use --no-header if no part has a header, "+
+					"--skip-rows %d if each has, and a pipe from cat if only the first has", cells.Printable(earlier.Name), own.Header-1)}
 		}
 		headed[series] = f
 	}
@@ -200,7 +200,8 @@ func (f *file) difference(usual *file, files int) string {
 		}
 	}
 	slices.Sort(parts)
-	note := fmt.Sprintf("%s: unlike %s, it %s", cells.Printable(f.Name), cells.Printable(usual.Name), strings.Join(parts, ", and "))
+	note := fmt.Sprintf("%s: unlike %s, it %s",
+		cells.Printable(f.Name), cells.Printable(usual.Name), strings.Join(parts, ", and "))
 	if files > 1 {
 		note += fmt.Sprintf("; %d files differ", files)
 	}

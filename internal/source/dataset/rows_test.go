@@ -47,7 +47,7 @@ func TestFirstRowThatLooksLikeDataStops(t *testing.T) {
 	var examples []example
 	for _, text := range []string{
 		"1,ann,12B,2008-10-08\n2,bob,14,2009-01-02\n3,cy,15,2010-05-06\n",
-		"2019,ann\n2020,bob\n", "ann,$5\nbob,$6\n", "10.0.0.1,up\n10.0.0.2,down\n", "ann,uk\nbob,uk\ncy,uk\n", "7\n8\n",
+		"2019,ann\n2020,bob\n", "ann,$5\nbob,$6\n", "10.0.0.1,up\n10.0.0.2,down\n", "ann,uk\nbob,uk\ncy,uk\n", "7\n8\n", "7\n7\n",
 	} {
 		examples = append(examples, example{name: text, files: csv(text), refusal: says("line 1", "--no-header")})
 	}

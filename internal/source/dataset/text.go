@@ -76,7 +76,7 @@ func (f *file) detect(head []byte, whole bool) error {
 			return err
 		}
 	}
-	if named := f.namedFormat(); f.format == formatJSON || f.format == 0 && (named == formatJSON || jsonrows.Is(head) && (named == 0 || isJSONLine(head))) {
+	if f.format == formatJSON || f.format == 0 && f.seemsJSON(head) {
 		return f.detectJSON(head, whole)
 	}
 	f.format = formatCSV
@@ -94,10 +94,14 @@ func (f *file) detect(head []byte, whole bool) error {
 	return nil
 }
 
-// isJSONLine knows JSON under the name of CSV, which is often a server's error message.
-func isJSONLine(head []byte) bool {
+// seemsJSON also knows JSON under the name of CSV, which is often a server's error message.
+func (f *file) seemsJSON(head []byte) bool {
+	named := f.namedFormat()
+	if named == formatJSON || !jsonrows.Is(head) {
+		return named == formatJSON
+	}
 	line, _, _ := bytes.Cut(bytes.TrimSpace(head), []byte{'\n'})
-	return json.Valid(line) || json.Valid(head)
+	return named == 0 || json.Valid(line) || json.Valid(head)
 }
 
 func (f *file) detectJSON(head []byte, whole bool) error {
