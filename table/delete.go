@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/predicate"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/manifest"
@@ -52,11 +53,5 @@ func (tx *Tx) eachBatch(ctx context.Context, opts ScanOptions, f func(arrow.Reco
 	if err != nil {
 		return err
 	}
-	defer rows.Release()
-	for rows.Next() {
-		if err := f(rows.Record()); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+	return column.EachBatch(rows, f)
 }

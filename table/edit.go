@@ -25,6 +25,7 @@ import (
 type RowEdit struct {
 	view    *Snapshot // the table as the transaction had left it when the edit began
 	columns []conform.Column
+	static  staticValues
 	opts    WriteOptions
 
 	mu         sync.Mutex
@@ -56,13 +57,13 @@ func (tx *Tx) editRows(ctx context.Context, operation string, given []arrow.Fiel
 		if err := tx.admit(ctx, given, opts); err != nil || tx.skipped {
 			return err
 		}
-		columns, _, err := tx.layout.targets(opts.Partition)
+		columns, static, err := tx.layout.targets(opts.Partition)
 		if err != nil {
 			return err
 		}
 		partitions := tx.pending.partitions(nil)
 		e = &RowEdit{
-			view: &Snapshot{table: tx.table, layout: tx.layout}, columns: columns, opts: opts,
+			view: &Snapshot{table: tx.table, layout: tx.layout}, columns: columns, static: static, opts: opts,
 			marks: newMarks(ctx, partitions), newRows: newNewRows(ctx, tx.layout, partitions, opts.MaxPartitions),
 		}
 		return nil
@@ -238,6 +239,8 @@ func (tx *Tx) nameEdit(operation string) {
 	switch name := tx.change.Operation; {
 	case tx.base == nil:
 		tx.nameWrite(Append)
+	case operation == writeOperation:
+		tx.nameWrite(OverwriteTouched)
 	case slices.Contains([]string{manifest.OperationDelete, manifest.OperationUpdate, manifest.OperationMerge}, name) && name != operation:
 		tx.change.Operation = manifest.OperationMerge
 	default:
@@ -248,7 +251,11 @@ func (tx *Tx) nameEdit(operation string) {
 // pickRows copies some rows of the first columns of rec, for a schema that has those. It borrows rec.
 func pickRows(schema *arrow.Schema, rec arrow.Record, rows []int32) (_ arrow.Record, err error) {
 	columns := slices.Clone(rec.Columns()[:schema.NumFields()])
-	for i := 0; i < len(columns) && len(rows) < int(rec.NumRows()); i++ {
+	isAll := len(rows) == int(rec.NumRows())
+	for i := 0; i < len(rows) && isAll; i++ {
+		isAll = int(rows[i]) == i
+	}
+	for i := 0; i < len(columns) && !isAll; i++ {
 		if columns[i], err = column.Take(columns[i], rows); err != nil {
 			return nil, fmt.Errorf("column %s: %w", schema.Field(i).Name, err)
 		}

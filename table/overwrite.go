@@ -57,6 +57,8 @@ func (tx *Tx) recordWrite(static staticValues, files []*manifest.File, mode Mode
 	}
 }
 
+const writeOperation = "WRITE"
+
 // nameWrite describes a write in the words of other Delta writers.
 func (tx *Tx) nameWrite(mode Mode) {
 	if tx.base == nil {
@@ -67,7 +69,7 @@ func (tx *Tx) nameWrite(mode Mode) {
 		tx.change.Operation = replaceOperation + " AS SELECT"
 		return
 	}
-	tx.change.Operation = "WRITE"
+	tx.change.Operation = writeOperation
 	if mode != Append {
 		tx.change.Parameters["mode"] = "Overwrite"
 	} else if tx.change.Parameters["mode"] == "" {

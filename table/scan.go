@@ -65,7 +65,7 @@ func (s *Snapshot) scan(ctx context.Context, partitions []manifest.Partition, op
 	if err != nil {
 		return nil, err
 	}
-	sc.where, sc.tested = bound, bound.Tested(s.layout.columns[:s.layout.dataColumns()])
+	sc.pruneBy(bound)
 	// An earlier version's files may have been vacuumed, and reading it has to say so.
 	sc.countFromLog = s.isNewest
 	return sc.stream(ctx, files), nil
@@ -118,6 +118,11 @@ func (s *Snapshot) newScan(opts ScanOptions) (_ *scan, err error) {
 		}
 	}
 	return sc, sc.choose(opts.Columns, whole)
+}
+
+// pruneBy leaves out the row groups whose statistics rule a bound predicate out.
+func (sc *scan) pruneBy(bound Predicate) {
+	sc.where, sc.tested = bound, bound.Tested(sc.layout.columns[:sc.layout.dataColumns()])
 }
 
 // choose finds the columns of the result among those of sc.whole.

@@ -52,6 +52,8 @@ func NewStream[T any](ctx context.Context, t *Table, opts StreamOptions) (*Strea
 	switch {
 	case opts.MaxBytes < 0 || opts.MaxAge < 0:
 		return nil, errors.New("the size and age of a stream's commits cannot be negative")
+	case opts.Write.changesRows():
+		return nil, errors.New("a stream only appends, so it cannot have an Upsert or ReplaceWhere")
 	case opts.Write.Mode != Append || opts.Write.Txn != Txn{} || opts.Write.AddColumns:
 		return nil, errors.New("a stream only appends, and takes no Txn or AddColumns; use Append or Overwrite for those")
 	}

@@ -142,7 +142,7 @@ func (t *Table) snapshotOf(state *manifest.Snapshot, err error) (*Snapshot, erro
 	return &Snapshot{table: t, state: state, layout: shape}, nil
 }
 
-// Append adds rows in one commit. Another opts.Mode is an error.
+// Append adds rows in one commit, or changes rows as opts.Upsert or opts.ReplaceWhere says. Another opts.Mode is an error.
 func (t *Table) Append(ctx context.Context, rows array.RecordReader, opts WriteOptions) (Result, error) {
 	if opts.Mode != Append {
 		return Result{}, errors.New("an append cannot have a Mode that overwrites; call Overwrite, OverwriteRows or OverwriteSeq")

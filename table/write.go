@@ -50,6 +50,11 @@ type WriteOptions struct {
 	// Values are text, and "" is NULL. With all of them given, the partition is
 	// created, or cleared by an overwrite, even if there are no rows.
 	Partition map[string]string
+	// Upsert, if it has a Key, makes an append replace the stored rows that have the keys of its own.
+	Upsert Upsert
+	// ReplaceWhere, if not empty, is a condition in SQL, such as "batch = 7". An append then deletes the stored rows
+	// that meet it, under Partition if that is given. A row of its own that does not meet it is a [*ValueError].
+	ReplaceWhere string
 	// AddColumns adds the rows' unknown columns, and the unknown fields of their structs, to the table in the same commit.
 	AddColumns bool
 	// Cast says what becomes of a value that its column cannot hold as it is. The default refuses it.
@@ -73,7 +78,7 @@ type WriteOptions struct {
 	Logger *slog.Logger
 }
 
-func (o WriteOptions) changesRows() bool { return false }
+func (o WriteOptions) changesRows() bool { return len(o.Upsert.Key) > 0 || o.ReplaceWhere != "" }
 
 // check refuses options that contradict each other or mean nothing.
 func (o WriteOptions) check() error {
@@ -82,6 +87,10 @@ func (o WriteOptions) check() error {
 		return fmt.Errorf("%d is not a Mode", o.Mode)
 	case o.Cast < CastExact || o.Cast > CastLenient:
 		return fmt.Errorf("%d is not a Cast", o.Cast)
+	case o.changesRows() && o.Mode != Append, len(o.Upsert.Key) > 0 && o.ReplaceWhere != "":
+		return errors.New("an overwrite, an Upsert and ReplaceWhere each say which rows are replaced; choose one")
+	case len(o.Upsert.Key) == 0 && (len(o.Upsert.LatestBy) > 0 || o.Upsert.DeleteFlag != "" || o.Upsert.Unchanged != ""):
+		return errors.New("the Upsert has no Key")
 	case o.V1Encodings && o.V2Encodings:
 		return errors.New("V1Encodings and V2Encodings contradict each other")
 	case o.Memory < 0 || o.MaxPartitions < 0:
@@ -95,8 +104,16 @@ func (o WriteOptions) check() error {
 // Write turns rows into data files for the commit. Columns match by name in any
 // order or letter case, and are cast as opts.Cast says; a missing one is NULL.
 // It may be called many times, also concurrently, and an overwrite replaces only
-// what the table had before the transaction. After an error, Commit fails.
+// what the table had before the transaction. A write with Upsert or ReplaceWhere
+// sees the earlier writes, and must not run beside another. After an error, Commit fails.
 func (tx *Tx) Write(ctx context.Context, rows array.RecordReader, opts WriteOptions) error {
+	ctx, _ = memory.Ensure(ctx, opts.Memory)
+	switch {
+	case len(opts.Upsert.Key) > 0:
+		return tx.upsert(ctx, rows, opts)
+	case opts.ReplaceWhere != "":
+		return tx.replaceWhere(ctx, rows, opts)
+	}
 	var w *preparedWrite
 	err := tx.edit(func() (err error) {
 		w, err = tx.prepareWrite(ctx, rows, opts)
@@ -105,7 +122,6 @@ func (tx *Tx) Write(ctx context.Context, rows array.RecordReader, opts WriteOpti
 	if w == nil || err != nil {
 		return tx.fail(err)
 	}
-	ctx, _ = memory.Ensure(ctx, opts.Memory)
 	conformed := w.conformer.Stream(ctx, rows)
 	defer conformed.Release()
 	files, err := tx.table.writeFiles(ctx, w.layout, conformed, opts)

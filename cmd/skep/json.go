@@ -17,6 +17,9 @@ type writeReport struct {
 	Skipped            bool   `json:"skipped"`
 
 	RowsRemoved      *int64            `json:"rows_removed"`
+	RowsInserted     int64             `json:"rows_inserted"`
+	RowsUpdated      int64             `json:"rows_updated"`
+	RowsDeleted      int64             `json:"rows_deleted"`
 	RowsRejected     int64             `json:"rows_rejected"`
 	FilesRead        int               `json:"files_read"`
 	FilesSkipped     int               `json:"files_skipped"`
@@ -47,6 +50,7 @@ func newWriteReport(name string, result load.Result) writeReport {
 		Table: name, Version: ifKnown(result.Version), Rows: result.Rows, Skipped: result.Skipped,
 		PartitionsAdded: counts[added], PartitionsReplaced: counts[replaced],
 		RowsRemoved: ifKnown(result.RowsRemoved), RowsRejected: result.Rejected,
+		RowsInserted: result.RowsInserted, RowsUpdated: result.RowsUpdated, RowsDeleted: result.RowsDeleted,
 		FilesRead: result.FilesRead, FilesSkipped: result.FilesSkipped,
 		DataFilesAdded: result.FilesAdded, DataFilesRemoved: result.FilesRemoved,
 		Partitions: []partitionReport{}, ColumnsChanged: []columnReport{},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,8 @@ type loadFlags struct {
 	stage       bool
 	txn, memory string
 	properties  []string
+
+	replaceWhere, deleteWhen []string
 }
 
 func (a *app) loadCommand() *cobra.Command {
@@ -38,6 +41,7 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
   skep load events 'logs/*.jsonl.gz' --partition-by 'day=to_date(seen_at)'
   skep load orders landing/ --incremental
   skep load orders corrected.parquet --overwrite --partition shop=north --dry-run
+  skep load customers changes.jsonl --upsert id --latest-by updated_at
   export-orders | skep load orders - --txn nightly:42`,
 		Args:              takes("TABLE", "FILE..."),
 		ValidArgsFunction: a.completeTable,
@@ -60,6 +64,7 @@ FILE is a file, folder, glob or URL, plain or compressed with gzip, zstd or bzip
 		flagGroup{"Reading", f.addReadFlags},
 		flagGroup{"Shaping, applied in this order", f.options.AddShapingFlags},
 		flagGroup{"What is replaced", f.addReplaceFlags},
+		flagGroup{"Changes by key", f.addUpsertFlags},
 		flagGroup{"The table", f.addTableFlags},
 		flagGroup{"The commit", f.addCommitFlags},
 		flagGroup{"Writing", f.addWriteFlags},
@@ -93,7 +98,7 @@ func (f *loadFlags) resolve(flags *pflag.FlagSet) (err error) {
 			return fmt.Errorf("--stage commits nothing, so --%s has no meaning with it", name)
 		}
 	}
-	if err := f.resolveReplacing(flags); err != nil {
+	if err := cmp.Or(f.resolveReplacing(flags), f.resolveRowChanges(flags)); err != nil {
 		return err
 	}
 	if err := f.resolveRejects(flags); err != nil {

@@ -37,12 +37,16 @@ func (f *replaceFlags) mode() (table.Mode, error) {
 func (f *loadFlags) addReplaceFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.options.Partition, "partition", nil,
 		"put all rows under `KEY=VALUE,…`; --overwrite then replaces all that is under it, and nothing else")
+	flags.StringArrayVar(&f.replaceWhere, "replace-where", nil, "replace the rows that meet `CONDITION`, which all new ones must")
 	f.replace.add(flags)
 }
 
 func (f *loadFlags) resolveReplacing(flags *pflag.FlagSet) (err error) {
 	o := &f.options
 	o.Allowances = f.replace.Allowances
+	if flags.Changed("replace-where") {
+		f.replace.AllowShrink = false // it has a meaning, though the mode is to append
+	}
 	if o.Write.Mode, err = f.replace.mode(); err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ const (
 	replaced = "replaced"
 	appended = "appended"
 	dropped  = "dropped"
-	kept     = "kept" // the same rows, perhaps in other files
+	edited   = "changed" // single rows were deleted or updated
+	kept     = "kept"    // the same rows, perhaps in other files
 )
 
 func changeKind(change table.Change) string {
@@ -75,6 +76,8 @@ func changeKind(change table.Change) string {
 		return added
 	case change.Replaced:
 		return replaced
+	case change.Edited:
+		return edited
 	case change.RowsAfter == change.RowsBefore && change.RowsBefore >= 0:
 		return kept
 	default:
@@ -106,7 +109,7 @@ func details(result load.Result) (lines []string) {
 			taken = append(taken, kind+" "+firstFew(names[kind]))
 		}
 	}
-	if result.RowsRemoved > 0 {
+	if result.RowsRemoved > 0 && result.RowCounts == (table.RowCounts{}) {
 		taken = append(taken, render.Count(result.RowsRemoved, "row")+" removed")
 	}
 	if len(taken) > 0 {
@@ -142,6 +145,9 @@ func summarize(result load.Result) string {
 		return "nothing new"
 	case result.Skipped:
 		return "skipped, already committed"
+	case result.RowCounts != table.RowCounts{}:
+		return strings.Join(tally("row", event{n: result.RowsInserted, what: "inserted"},
+			event{n: result.RowsUpdated, what: "updated"}, event{n: result.RowsDeleted, what: "deleted"}), ", ")
 	}
 	counts := countChanges(result.Result)
 	changed := counts[added]+counts[replaced]+counts[appended]+counts[dropped] > 0

@@ -19,11 +19,11 @@ type Allowances struct {
 	AllowShrink bool
 }
 
-func (a Allowances) checkEmpty(rows int64, mode table.Mode, txn table.Txn) error {
+func (a Allowances) checkEmpty(rows int64, replaces bool, txn table.Txn) error {
 	switch {
 	case rows > 0 || a.AllowEmpty:
 		return nil
-	case mode != table.Append:
+	case replaces:
 		return fmt.Errorf("%w, so nothing was replaced; if it is meant to be empty, add --allow-empty", ErrEmpty)
 	case txn.AppID != "":
 		return fmt.Errorf("%w, so %s:%d stays free; if it is meant to be empty, add --allow-empty", ErrEmpty, txn.AppID, txn.Version)
@@ -50,7 +50,7 @@ func Commit(ctx context.Context, t *table.Table, fragments []*table.Fragment, mo
 		rows += fragment.Rows
 		inputs[fragment.ID] = len(fragment.Inputs)
 	}
-	if err := allow.checkEmpty(rows, mode, table.Txn{}); err != nil {
+	if err := allow.checkEmpty(rows, mode != table.Append, table.Txn{}); err != nil {
 		return Result{}, err
 	}
 	checked := make([]*table.Fragment, len(fragments))

@@ -146,7 +146,7 @@ func (l *loader) filesDue(ctx context.Context) ([]*file, error) {
 	due = slices.DeleteFunc(due, func(f *file) bool { // only touched, or copied again
 		return f.stamp.checksum() != 0 && f.stamp.checksum() == recorded(f).checksum()
 	})
-	if len(due) > 0 && l.Write.Mode != table.Append {
+	if len(due) > 0 && l.replaces() {
 		return l.named, addChecksums(ctx, l.named)
 	}
 	changed := slices.DeleteFunc(slices.Clone(due), func(f *file) bool { return recorded(f) == 0 || recorded(f) == emptyStamp })

@@ -121,6 +121,7 @@ type loader struct {
 	plan     *dataset.Plan
 	table    *warehouse.Table
 	snapshot *table.Snapshot // nil if the table is absent
+	races    int             // that the load has lost over its rows
 }
 
 func (l *loader) close() {
@@ -136,7 +137,8 @@ func (l *loader) close() {
 var errTableAppeared = errors.New("the table was created meanwhile")
 
 // attempts runs attempt again after a late row has changed the plan, after the table
-// has appeared or got other columns, and after another load has taken some of an incremental one's files.
+// has appeared or got other columns, after another load has taken some of an incremental one's files,
+// and after another writer has changed the rows that the load changes.
 func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 	if err := l.parseAllKeys(); err != nil {
 		return err
@@ -152,7 +154,7 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 			}
 		case errors.Is(err, errTableAppeared) && !appeared:
 			appeared = true
-		case l.columnsChanged(ctx, err), l.Incremental && l.lostFiles(ctx, err):
+		case l.lostRows(ctx, err), l.columnsChanged(ctx, err), l.Incremental && l.lostFiles(ctx, err):
 		default:
 			return err
 		}
@@ -162,12 +164,18 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 // columnsChanged reports whether err is the conflict of an append with a change to the table's columns, as when
 // loads side by side each give a column its type. Rows that can be read again are then fitted to the new ones.
 func (l *loader) columnsChanged(ctx context.Context, err error) bool {
-	if _, ok := errors.AsType[*table.ConflictError](err); !ok || l.Write.Mode != table.Append {
+	if _, ok := errors.AsType[*table.ConflictError](err); !ok || l.Write.Mode != table.Append || l.changesRows() {
 		return false
 	}
 	planned := l.snapshot
+	return l.canStartAgain(ctx) && !l.snapshot.Schema().Equal(planned.Schema())
+}
+
+// canStartAgain looks the table up anew, and reports whether it is the same one and the rows can be read again.
+func (l *loader) canStartAgain(ctx context.Context) bool {
+	planned := l.snapshot
 	return planned != nil && l.data != nil && l.data.CanReadAgain() && l.findTable(ctx) == nil && l.snapshot != nil &&
-		l.snapshot.Created().Equal(planned.Created()) && !l.snapshot.Schema().Equal(planned.Schema())
+		l.snapshot.Created().Equal(planned.Created())
 }
 
 // lostFiles reports whether err is a conflict, after which other files are due.
@@ -224,7 +232,7 @@ func (l *loader) openData(ctx context.Context) (err error) {
 		return err
 	}
 	// One who creates the table may lose a race, and then reads again for the winner's columns.
-	use := dataset.Use{Once: l.snapshot != nil && !l.Widen}
+	use := dataset.Use{Once: l.snapshot != nil && !l.Widen && !l.changesRows()}
 	l.data, err = dataset.Open(ctx, l.inputs(), l.Reading, use)
 	return err
 }
@@ -282,7 +290,10 @@ func (l *loader) write(ctx context.Context) (table.Result, error) {
 // fill writes the rows, holds them against what the load allows, and records where they came from.
 func (l *loader) fill(ctx context.Context, tx *table.Tx) error {
 	var written int64
-	opts := l.Write
+	opts, err := l.writeOptions()
+	if err != nil {
+		return err
+	}
 	opts.Progress = func(progress table.Progress) {
 		if written = progress.Rows; l.Write.Progress != nil {
 			l.Write.Progress(progress)
@@ -291,14 +302,11 @@ func (l *loader) fill(ctx context.Context, tx *table.Tx) error {
 	if err := l.feed(ctx, func(rows array.RecordReader) error { return tx.Write(ctx, rows, opts) }); err != nil {
 		return err
 	}
-	mode := opts.Mode
-	if l.snapshot == nil {
-		mode = table.Append // a new table has nothing to replace
-	}
-	if err := l.checkEmpty(written, mode, opts.Txn); err != nil {
+	replaces := l.replaces() && l.snapshot != nil // a new table has nothing to replace
+	if err := l.checkEmpty(written, replaces, opts.Txn); err != nil {
 		return err
 	}
-	if pipe, openEnded := l.data.OpenEnded(); openEnded && !l.mayShrink(written) && mode != table.Append {
+	if pipe, openEnded := l.data.OpenEnded(); openEnded && !l.mayShrink(written) && replaces {
 		if err := tx.RefuseShrink(ctx); err != nil {
 			return explainShrink(err, cells.Printable(pipe)+" is")
 		}
@@ -306,6 +314,11 @@ func (l *loader) fill(ctx context.Context, tx *table.Tx) error {
 	if written == 0 && !l.AllowEmpty {
 		l.notes = append(l.notes, ErrEmpty.Error())
 		return nil
+	}
+	if l.upserts() && !l.Incremental { // a record of its files alone is not worth a commit
+		if changes, err := tx.Changes(); err != nil || len(changes) == 0 {
+			return err
+		}
 	}
 	return tx.RecordInputs(l.records()...)
 }
@@ -333,6 +346,9 @@ func (l *loader) feed(ctx context.Context, write func(array.RecordReader) error)
 			place.Column = refusal.Column
 			return &cells.Error{Place: place, Err: refusal.Err}
 		}
+	}
+	if repeat, ok := errors.AsType[*table.RepeatedKeyError](err); ok {
+		return l.explainRepeat(ctx, repeat)
 	}
 	return l.saveRejects(err)
 }

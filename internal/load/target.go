@@ -85,6 +85,7 @@ func (l *loader) targetWith(keys []key) dataset.Target {
 			target.Required = append(target.Required, k.columns()...)
 		}
 	}
+	l.askForChanges(&target)
 	return target
 }
 

@@ -30,6 +30,17 @@ func Pull(r array.RecordReader) (arrow.Record, error) {
 	return nil, io.EOF
 }
 
+// EachBatch lends f the batches of r up to the first error, and releases r.
+func EachBatch(r array.RecordReader, f func(arrow.Record) error) error {
+	defer r.Release()
+	for r.Next() {
+		if err := f(r.Record()); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
 type reader struct {
 	refs    atomic.Int64
 	schema  *arrow.Schema

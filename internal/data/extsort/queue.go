@@ -89,5 +89,21 @@ func (q *Queue) Next(through Rank) (arrow.Record, []Rank, error) {
 	return array.NewRecord(q.schema, part.Columns()[:q.schema.NumFields()], int64(n)), ranks, nil
 }
 
+// Each lends f all that [Queue.Next] has through a rank.
+func (q *Queue) Each(through Rank, f func(arrow.Record, []Rank) error) error {
+	for {
+		rec, ranks, err := q.Next(through)
+		if err == io.EOF { //nolint:errorlint // Only a bare EOF is the end.
+			return nil
+		}
+		if err == nil {
+			err = f(rec, ranks)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // Close frees memory and disk space. It may be called again.
 func (q *Queue) Close() { q.sorter.Close() }

@@ -42,8 +42,14 @@ type Grid struct {
 	// Twins holds, in lower case, the names that some row has in two spellings.
 	Twins map[string]bool
 
+	// StatedNulls lists, in order, the NULLs that rows spell out, in a format whose rows may also leave a column out.
+	StatedNulls []Cell
+
 	memory []byte
 }
+
+// Cell is a column of the row that starts at some offset in its chunk.
+type Cell struct{ RowStart, Column int32 }
 
 // RowLimit is how many rows of the given width make a batch of modest size.
 func RowLimit(width int) int {
@@ -70,7 +76,7 @@ func NewGrid(chunk *Chunk, names []string, rows int) *Grid {
 func (g *Grid) Slice(from, to int) *Grid {
 	part := &Grid{
 		Chunk: g.Chunk, Text: g.Text, Names: g.Names, Strings: g.Strings, Columns: make([][]Span, len(g.Columns)),
-		Rows: to - from, Starts: g.Starts[from:to], Ends: g.Ends[from:to],
+		Rows: to - from, Starts: g.Starts[from:to], Ends: g.Ends[from:to], StatedNulls: g.StatedNulls,
 	}
 	for col, spans := range g.Columns {
 		part.Columns[col] = spans[from:to]

@@ -311,6 +311,9 @@ func (p *parser) store(start, end int, members []member) error {
 	for _, m := range members {
 		g.Columns[m.col] = append(padded(g.Columns[m.col], g.Rows), m.value)
 		g.Strings[m.col] = g.Strings[m.col] || m.isString
+		if m.value.IsNull() {
+			g.StatedNulls = append(g.StatedNulls, cells.Cell{RowStart: int32(start), Column: int32(m.col)})
+		}
 	}
 	g.Starts, g.Ends = append(g.Starts, int32(start)), append(g.Ends, int32(end))
 	g.Rows++
@@ -341,7 +344,7 @@ func (p *parser) flushBefore(fault error) error {
 		g.Columns[col] = spans[:0]
 	}
 	g.Names, g.Columns = names, columns
-	g.Starts, g.Ends = g.Starts[:0], g.Ends[:0]
+	g.Starts, g.Ends, g.StatedNulls = g.Starts[:0], g.Ends[:0], g.StatedNulls[:0]
 	clear(g.Strings)
 	return err
 }

@@ -45,6 +45,8 @@ type Options struct {
 	Set     []string // NAME=EXPRESSION
 	Where   []string // conditions
 	Exclude []string // lists of columns
+
+	DeleteWhen string // a condition
 }
 
 type format uint8

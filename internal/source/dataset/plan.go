@@ -31,10 +31,14 @@ type Target struct {
 	Widen bool
 	// Required are the columns that each file must have, and Supplied those that the write can fill.
 	Required, Supplied []string
-	// Keys are the columns whose values tell partitions apart.
+	// Keys are the columns whose values tell partitions, or rows, apart.
 	Keys []string
 	// Derived are the expressions that the table computes for each row.
 	Derived []string
+	// Changes says that the rows change stored ones, so that a column which a row lacks is not the same as a NULL.
+	// ByKey are then the columns by which the two are compared.
+	Changes bool
+	ByKey   []string
 	// Only, if not nil, names the columns to read.
 	Only []string
 }
@@ -51,12 +55,14 @@ type Plan struct {
 	computed []*output       // for each of --set
 	files    []*filePlan
 
-	read       []*output // those that are read from the files
-	readSchema *arrow.Schema
-	results    []*output // those of the stream
-	schema     *arrow.Schema
-	shaping    *shaping // nil if the rows stay as they are read
-	rejects    *rejects // nil unless bad rows are set aside
+	read         []*output // those that are read from the files
+	readSchema   *arrow.Schema
+	results      []*output // those of the stream
+	schema       *arrow.Schema
+	streamSchema *arrow.Schema // schema, and then any signals
+	listsLacking bool          // the batches that are read end with a LacksColumn
+	shaping      *shaping      // nil if the rows stay as they are read
+	rejects      *rejects      // nil unless bad rows are set aside
 }
 
 // output is a column as it is read from the files or computed, and as the table is to have it.
@@ -211,7 +217,7 @@ func (p *Plan) resolveNames() error {
 			out.hidden = !slices.Contains(p.target.Only, out.Name)
 		}
 	}
-	return errors.Join(p.applyTypes(), p.checkRequired())
+	return errors.Join(p.applyTypes(), p.checkRequired(), p.checkByKey())
 }
 
 // refuseNewColumns holds the input to a closed table.
@@ -260,7 +266,7 @@ func (p *Plan) Column(header string) (string, error) {
 	return out.Name, nil
 }
 
-// Schema is that of the stream: the columns that the input has, under the table's names and in its types.
+// Schema is that of the stream, but for its [DeleteColumn] and [LacksColumn]: the columns that the input has, under the table's names and in its types.
 // One that has no value and no type yet is void.
 func (p *Plan) Schema() *arrow.Schema { return p.schema }
 
@@ -303,14 +309,25 @@ func (p *Plan) applyTypes() error {
 
 func (p *Plan) checkRequired() error {
 	for _, name := range p.target.Required {
-		out, err := p.find(name)
-		if err != nil {
+		if _, err := p.find(name); err != nil {
 			return fmt.Errorf("partition key: %w", err)
 		}
-		if missing := p.filesWithout(out); len(missing) > 0 && !out.computed {
-			place := cells.Place{File: missing[0].Name, Line: missing[0].feeds[0].line}
-			return &cells.Error{Place: place, Err: fmt.Errorf("there is no column %s, which the table is partitioned by", out.Name)}
+		if err := p.require(name, "which the table is partitioned by"); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// require refuses a file that lacks a column, and says why it is needed.
+func (p *Plan) require(name, reason string) error {
+	out, err := p.find(name)
+	if err != nil {
+		return err
+	}
+	if missing := p.filesWithout(out); len(missing) > 0 && !out.computed {
+		place := cells.Place{File: missing[0].Name, Line: missing[0].feeds[0].line}
+		return &cells.Error{Place: place, Err: fmt.Errorf("there is no column %s, %s", out.Name, reason)}
 	}
 	return nil
 }

@@ -15,6 +15,8 @@ type rawRows interface {
 	// convert makes a batch of the rows from from up to to. A fault in a row is a
 	// [*cells.Error], or a [*conform.Error] that counts from from.
 	convert(from, to int) (arrow.Record, error)
+	// lacking gives the [LacksColumn] of such rows.
+	lacking(from, to int) (arrow.Array, error)
 	place(row int) cells.Place
 	// show returns a row for the file of rejects.
 	show(row int) any
@@ -33,6 +35,10 @@ func (r textRows) convert(from, to int) (arrow.Record, error) {
 		return r.fromGrid(r.grid, r.columns)
 	}
 	return r.fromGrid(r.grid.Slice(from, to), r.columns)
+}
+
+func (r textRows) lacking(from, to int) (arrow.Array, error) {
+	return r.lackingInGrid(r.grid.Slice(from, to), r.columns)
 }
 
 func (r textRows) place(row int) cells.Place {
@@ -57,6 +63,8 @@ func (r storedRows) convert(from, to int) (arrow.Record, error) {
 	defer part.Release()
 	return r.fromBatch(part)
 }
+
+func (r storedRows) lacking(from, to int) (arrow.Array, error) { return r.lackingInFile(to - from) }
 
 func (r storedRows) place(row int) cells.Place {
 	return cells.Place{File: r.file.Name, Row: r.first + int64(row) + 1}
@@ -105,7 +113,10 @@ func (d delivery) deliver(rows rawRows) error {
 // attempt returns the batch that some rows make, and where each of its rows is from. A fault in a row is a [*cells.Error].
 func (d delivery) attempt(rows rawRows, from, to int) (rec arrow.Record, place func(row int) cells.Place, err error) {
 	var kept []int32
-	if rec, err = rows.convert(from, to); err == nil && d.shaping != nil {
+	if rec, err = rows.convert(from, to); err == nil && d.listsLacking {
+		rec, err = withLacks(rec, rows, from, to)
+	}
+	if err == nil && d.shaping != nil {
 		defer rec.Release()
 		rec, kept, err = d.apply(rec, d.file.Name)
 	}

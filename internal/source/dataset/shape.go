@@ -19,6 +19,7 @@ type shape struct {
 	assignments []assignment
 	where       syntax.Expr // or nil
 	excluded    []string
+	deleteWhen  syntax.Expr // or nil
 }
 
 type renaming struct{ from, to string }
@@ -56,6 +57,11 @@ func (o Options) shape() (s shape, err error) {
 			parsed = &syntax.Binary{Pos: parsed.Position(), Op: syntax.And, Left: s.where, Right: parsed}
 		}
 		s.where = parsed
+	}
+	if o.DeleteWhen != "" {
+		if s.deleteWhen, err = syntax.ParseExpr(o.DeleteWhen); err != nil {
+			return s, fmt.Errorf("--delete-when: %w", err)
+		}
 	}
 	for _, item := range itemsOf(o.Exclude) {
 		s.excluded = append(s.excluded, unquote(item))
@@ -227,7 +233,7 @@ func (p *Plan) addComputed() error {
 		}
 		p.computed = append(p.computed, out)
 	}
-	expressions := []syntax.Expr{p.shape.where}
+	expressions := []syntax.Expr{p.shape.where, p.shape.deleteWhen}
 	for _, a := range p.shape.assignments {
 		expressions = append(expressions, a.value)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
-// fileNameFunction gives the name of a row's file.
-const fileNameFunction = "input_file_name"
+// FileNameFunction gives the name of a row's file.
+const FileNameFunction = "input_file_name"
 
 // shaping makes the stream's batches of those that are read. It works on the columns
 // that are read, followed by one for each step, and then picks the results among them.
@@ -51,6 +51,9 @@ func (p *Plan) compileShape() error {
 	for _, out := range p.read {
 		s.columns[out], s.types = out.slot, append(s.types, out.Type)
 	}
+	if p.listsLacking = p.someRowMayLack(); p.listsLacking {
+		s.types = append(s.types, types.Of(types.String))
+	}
 	if err := s.bind(); err != nil {
 		return err
 	}
@@ -60,6 +63,17 @@ func (p *Plan) compileShape() error {
 		}
 	}
 	p.schema = schemaOf(p.results)
+	p.streamSchema = p.schema
+	if p.listsLacking {
+		s.addSignal(LacksColumn, types.String, len(p.read))
+	}
+	if p.shape.deleteWhen != nil && !s.isEmpty() {
+		deletes, err := s.condition(p.shape.deleteWhen)
+		if err != nil {
+			return fmt.Errorf("--delete-when: %w", err)
+		}
+		s.addSignal(DeleteColumn, types.Boolean, s.add(step{value: deletes}, deletes.Type()))
+	}
 	if p.maxErrors > 0 {
 		for _, text := range p.target.Derived {
 			if derived, err := expr.Compile(text, p.schema); err == nil { // else the table reports it
@@ -67,7 +81,7 @@ func (p *Plan) compileShape() error {
 			}
 		}
 	}
-	if p.maxErrors > 0 || len(s.steps) > 0 || s.where != nil || len(p.read) > len(p.results) {
+	if p.maxErrors > 0 || len(s.steps) > 0 || s.where != nil || len(p.read) > len(p.results) || p.listsLacking {
 		p.shaping = s.shaping
 	}
 	return nil
@@ -86,11 +100,8 @@ func (s *scope) bind() error {
 		s.computed[i].stored = value.Type()
 	}
 	if condition := s.shape.where; condition != nil {
-		bound, err := s.binder.Bind(condition)
-		if err == nil {
-			s.where, err = s.binder.Condition(bound, condition.Position())
-		}
-		if err != nil {
+		var err error
+		if s.where, err = s.condition(condition); err != nil {
 			return fmt.Errorf("--where: %w", err)
 		}
 	}
@@ -102,6 +113,14 @@ func (s *scope) bind() error {
 	return nil
 }
 
+func (s *scope) condition(e syntax.Expr) (expr.Expr, error) {
+	bound, err := s.binder.Bind(e)
+	if err != nil {
+		return nil, err
+	}
+	return s.binder.Condition(bound, e.Position())
+}
+
 // add appends a step, and returns the index of its column.
 func (s *scope) add(next step, t types.Type) int {
 	s.steps, s.types = append(s.steps, next), append(s.types, t)
@@ -111,7 +130,7 @@ func (s *scope) add(next step, t types.Type) int {
 func (s *scope) resolve(e syntax.Expr) (expr.Expr, error) {
 	switch e := e.(type) {
 	case *syntax.Call:
-		if e.Name == fileNameFunction && len(e.Args) == 0 {
+		if e.Name == FileNameFunction && len(e.Args) == 0 {
 			text := types.Of(types.String)
 			return expr.Column(s.add(step{name: e.Name}, text), text), nil
 		}
@@ -165,12 +184,17 @@ func (s *shaping) compute(batch arrow.Record, file string) (arrow.Record, error)
 			batch.Release()
 			return nil, locate(err, step.name)
 		}
-		schema := arrow.NewSchema(append(batch.Schema().Fields(), arrow.Field{Name: step.name, Type: values.DataType()}), nil)
-		grown := array.NewRecord(schema, append(slices.Clip(batch.Columns()), values), batch.NumRows())
+		grown := withColumn(batch, step.name, values)
 		batch.Release()
 		batch = grown
 	}
 	return batch, nil
+}
+
+// withColumn returns a batch with one more column. It borrows batch.
+func withColumn(batch arrow.Record, name string, values arrow.Array) arrow.Record {
+	schema := arrow.NewSchema(append(batch.Schema().Fields(), arrow.Field{Name: name, Type: values.DataType()}), nil)
+	return array.NewRecord(schema, append(slices.Clip(batch.Columns()), values), batch.NumRows())
 }
 
 func (s step) eval(batch arrow.Record, file string) (arrow.Array, error) {
@@ -205,24 +229,27 @@ func (p *Plan) finish(batch arrow.Record, kept []int32) (_ arrow.Record, err err
 	if kept != nil {
 		rows = int64(len(kept))
 	}
-	arrays := make([]arrow.Array, len(p.results))
-	for i, out := range p.results {
-		arrays[i] = batch.Column(p.shaping.results[i])
+	arrays := make([]arrow.Array, len(p.shaping.results))
+	for i, index := range p.shaping.results {
+		arrays[i] = batch.Column(index)
 		if kept != nil {
 			arrays[i], err = column.Take(arrays[i], kept)
 		}
-		if err == nil && out.computed {
-			arrays[i], err = conform.Values(arrays[i], out.Type, cast.Exact)
-			err = p.explain(out, err)
-		}
-		if err == nil {
-			err = conform.Column{Field: out.Field, IsKey: out.isKey}.CheckNulls(arrays[i])
+		if err == nil && i < len(p.results) && p.results[i].computed {
+			arrays[i], err = conform.Values(arrays[i], p.results[i].Type, cast.Exact)
+			err = p.explain(p.results[i], err)
 		}
 		if err != nil {
+			return nil, locate(err, p.streamSchema.Field(i).Name)
+		}
+	}
+	rec := array.NewRecord(p.streamSchema, arrays, rows)
+	for i, out := range p.results {
+		if err := p.checkNulls(rec, i); err != nil {
+			rec.Release()
 			return nil, locate(err, out.Name)
 		}
 	}
-	rec := array.NewRecord(p.schema, arrays, rows)
 	for _, derived := range p.shaping.derived {
 		if _, err := derived.Eval(rec); err != nil {
 			rec.Release()

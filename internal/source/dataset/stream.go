@@ -21,7 +21,7 @@ import (
 // and their total, which is -1 for a pipe.
 func (p *Plan) Read(ctx context.Context, progress func(done, total int64)) array.RecordReader {
 	s := &stream{Plan: p, waiting: p.files}
-	rows := column.Ordered(ctx, p.schema, column.OrderedOptions{Batches: 2, Stop: s.close}, s.nextTask)
+	rows := column.Ordered(ctx, p.streamSchema, column.OrderedOptions{Batches: 2, Stop: s.close}, s.nextTask)
 	if progress == nil {
 		return conform.Checked{RecordReader: rows}
 	}
@@ -29,7 +29,7 @@ func (p *Plan) Read(ctx context.Context, progress func(done, total int64)) array
 	for _, f := range p.files {
 		total += f.Size
 	}
-	reported := column.NewReader(p.schema, func() (arrow.Record, error) {
+	reported := column.NewReader(p.streamSchema, func() (arrow.Record, error) {
 		rec, err := column.Pull(rows)
 		switch {
 		case total >= 0:

@@ -1,0 +1,121 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/lang/syntax"
+	"github.com/skeplake/skep/internal/source/dataset"
+	"github.com/skeplake/skep/table"
+)
+
+// This file has the loads that change single rows: --upsert and --replace-where.
+
+// maxRaces is how often such a load starts again because another writer has changed its rows.
+const maxRaces = 50
+
+func (o *Options) upserts() bool { return len(o.Write.Upsert.Key) > 0 }
+
+// replaces reports whether the load takes rows away that its own do not name.
+func (o *Options) replaces() bool { return o.Write.Mode != table.Append || o.Write.ReplaceWhere != "" }
+
+func (o *Options) changesRows() bool { return o.upserts() || o.Write.ReplaceWhere != "" }
+
+// askForChanges says what an upsert asks of the input, in place of the columns that each new row needs.
+// The table checks those, since only it knows which rows are new.
+func (l *loader) askForChanges(target *dataset.Target) {
+	if !l.upserts() {
+		return
+	}
+	target.Changes, target.Keys = true, slices.Concat(target.Keys, l.Write.Upsert.Key)
+	if l.snapshot != nil {
+		target.Required = nil
+	}
+	for _, name := range slices.Concat(l.Write.Upsert.Key, l.Write.Upsert.LatestBy) {
+		if !slices.ContainsFunc(target.Supplied, func(supplied string) bool { return dataset.SnakeCase(supplied) == dataset.SnakeCase(name) }) {
+			target.ByKey = append(target.ByKey, name)
+		}
+	}
+}
+
+// writeOptions puts the flags that name columns and files into the table's terms.
+func (l *loader) writeOptions() (opts table.WriteOptions, err error) {
+	opts = l.Write
+	if opts.ReplaceWhere != "" {
+		opts.ReplaceWhere, err = l.forEachFile(opts.ReplaceWhere)
+	}
+	if !l.upserts() {
+		return opts, err
+	}
+	opts.Upsert = table.Upsert{Key: l.columnsFor(opts.Upsert.Key), LatestBy: l.columnsFor(opts.Upsert.LatestBy)}
+	if l.plan.HasColumn(dataset.DeleteColumn) {
+		opts.Upsert.DeleteFlag = dataset.DeleteColumn
+	}
+	if l.plan.HasColumn(dataset.LacksColumn) {
+		opts.Upsert.Unchanged = dataset.LacksColumn
+	}
+	return opts, err
+}
+
+// columnsFor returns the table's names for some headers. A key that the table computes is not among the input's.
+func (l *loader) columnsFor(headers []string) []string {
+	names := slices.Clone(headers)
+	for i, header := range headers {
+		if name, err := l.plan.Column(header); err == nil {
+			names[i] = name
+		}
+	}
+	return names
+}
+
+// forEachFile returns a condition that is true if the given one is with input_file_name() as any of the load's files.
+func (l *loader) forEachFile(condition string) (string, error) {
+	parsed, err := syntax.ParseExpr(condition)
+	if err != nil {
+		return "", fmt.Errorf("--replace-where: %w", err)
+	}
+	var calls []*syntax.Call
+	syntax.Walk(parsed, func(e syntax.Expr) bool {
+		if call, ok := e.(*syntax.Call); ok && call.Name == dataset.FileNameFunction && len(call.Args) == 0 {
+			calls = append(calls, call)
+		}
+		return true
+	})
+	if len(calls) == 0 {
+		return condition, nil
+	}
+	var cases []string
+	for _, f := range l.chosen {
+		name, err := syntax.ParseExpr(syntax.QuoteString(strings.ToValidUTF8(f.Name, "\ufffd")))
+		if err != nil {
+			return "", err
+		}
+		for _, call := range calls {
+			call.Name, call.Args = "concat", []syntax.Expr{name} // a call cannot become a literal in place
+		}
+		cases = append(cases, "("+syntax.Format(parsed)+")")
+	}
+	return strings.Join(cases, " OR "), nil
+}
+
+// explainRepeat says where the two rows of a key came from.
+func (l *loader) explainRepeat(ctx context.Context, repeat *table.RepeatedKeyError) error {
+	first, _ := l.plan.Locate(ctx, repeat.First)
+	second, _ := l.plan.Locate(ctx, repeat.Second)
+	return &cells.Error{Place: second, Err: fmt.Errorf(
+		"the key %s is also at %s; --latest-by COLUMN says which row wins", repeat.Key, first)}
+}
+
+// lostRows reports whether err is a conflict over the rows that the load changes, and it can start again.
+func (l *loader) lostRows(ctx context.Context, err error) bool {
+	if _, ok := errors.AsType[*table.ConflictError](err); !ok || !l.changesRows() || l.races == maxRaces {
+		return false
+	}
+	l.races++
+	planned := l.snapshot
+	return l.canStartAgain(ctx) && l.snapshot.Version() > planned.Version()
+}
