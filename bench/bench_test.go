@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/testkit/columntest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 )
 
@@ -35,6 +36,16 @@ func TestDigestIgnoresOnlyTheOrderOfRows(t *testing.T) {
 		if got == want {
 			t.Errorf("the digest misses %s", name)
 		}
+	}
+}
+
+func TestDigestTellsANestedValueFromItsText(t *testing.T) {
+	of := func(arr arrow.Array) digest {
+		schema := arrow.NewSchema([]arrow.Field{{Name: "a", Type: arr.DataType()}}, nil)
+		return digestBatch(array.NewRecord(schema, []arrow.Array{arr}, 1), nil, 0)
+	}
+	if of(columntest.FromJSON(t, "array<int>", `[[1]]`)) == of(columntest.FromJSON(t, "string", `["[1]"]`)) {
+		t.Error("a writer could pass by storing JSON text")
 	}
 }
 

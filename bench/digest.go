@@ -56,7 +56,7 @@ func digestBatch(rec arrow.Record, keys []string, dir uint64) digest {
 }
 
 // valueBytes widens 32-bit integers, since a writer that reads CSV may choose either width.
-// A nested value counts as its text.
+// A nested value counts as its text, but differs from a string with that text.
 func valueBytes(arr arrow.Array) func(row int) []byte {
 	scratch, width := make([]int64, 1), column.Width(arr.DataType())
 	switch arr := arr.(type) {
@@ -70,9 +70,9 @@ func valueBytes(arr arrow.Array) func(row int) []byte {
 	case *array.String:
 		return column.StringsOf(arr).At
 	case *array.List, *array.Map, *array.Struct:
-		var text []byte
+		text := []byte{0xff} // no string starts so
 		return func(row int) []byte {
-			text = column.AppendText(text[:0], arr, row)
+			text = column.AppendText(text[:1], arr, row)
 			return text
 		}
 	}
