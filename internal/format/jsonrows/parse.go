@@ -308,6 +308,9 @@ func (p *parser) store(start, end int, members []member) error {
 			return err
 		}
 	}
+	if g.Starts == nil {
+		p.makeRoom(len(p.data)/(end-start)+1, members)
+	}
 	for _, m := range members {
 		g.Columns[m.col] = append(padded(g.Columns[m.col], g.Rows), m.value)
 		g.Strings[m.col] = g.Strings[m.col] || m.isString
@@ -318,6 +321,16 @@ func (p *parser) store(start, end int, members []member) error {
 	g.Starts, g.Ends = append(g.Starts, int32(start)), append(g.Ends, int32(end))
 	g.Rows++
 	return nil
+}
+
+// makeRoom spares the grid its growth, if the chunk has about so many rows like the first.
+func (p *parser) makeRoom(rows int, first []member) {
+	g := p.grid
+	rows = min(rows+rows/4, p.maxRows, cells.RowLimit(len(g.Names)))
+	g.Starts, g.Ends = make([]int32, 0, rows), make([]int32, 0, rows)
+	for _, m := range first {
+		g.Columns[m.col] = make([]cells.Span, 0, rows)
+	}
 }
 
 // padded adds NULLs for the rows that lacked a key.
