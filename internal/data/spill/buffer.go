@@ -2,8 +2,10 @@ package spill
 
 import (
 	"context"
+	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/memory"
@@ -12,6 +14,7 @@ import (
 // Buffer is a list of batches that is in memory as far as its budget allows, and otherwise on disk.
 // It is not safe for concurrent use.
 type Buffer struct {
+	schema  *arrow.Schema
 	account *memory.Account
 	file    *File
 	entries []entry
@@ -27,7 +30,7 @@ type entry struct {
 
 // NewBuffer returns an empty list that draws on the budget of ctx. End it with Close.
 func NewBuffer(ctx context.Context, schema *arrow.Schema) *Buffer {
-	return &Buffer{account: memory.From(ctx).Account(), file: NewFile(ctx, schema)}
+	return &Buffer{schema: schema, account: memory.From(ctx).Account(), file: NewFile(ctx, schema)}
 }
 
 // Len is how many batches have been appended.
@@ -81,6 +84,17 @@ func (b *Buffer) DropBefore(i int) {
 		b.entries = b.entries[1:]
 		b.onDisk = max(b.onDisk-1, 0)
 	}
+}
+
+// Drain reads the batches for the last time, and closes the buffer when it is released.
+func (b *Buffer) Drain() array.RecordReader {
+	return column.NewReader(b.schema, func() (arrow.Record, error) {
+		if len(b.entries) == 0 {
+			return nil, io.EOF
+		}
+		defer b.DropBefore(b.dropped + 1)
+		return b.Batch(b.dropped)
+	}, b.Close)
 }
 
 // Close frees memory and disk space.

@@ -39,6 +39,17 @@ func (in *input) test(op predicate.Op, columns []string) predicate.Predicate {
 	return predicate.Predicate{Op: op, Column: columns[in.column], Fields: in.fields}
 }
 
+// TestOf returns a bound comparison of e that lacks only its operator and values, if statistics can tell of e.
+func TestOf(e Expr, columns []string) (test predicate.Predicate, ok bool) {
+	n := nodeOf(e)
+	if n.input == nil || n.typ.IsNested() {
+		return test, false
+	}
+	test = n.input.test(predicate.In, columns)
+	test.Type = n.typ
+	return test, true
+}
+
 // inputAs returns the input that n is, if casting it to a type keeps the order of its values.
 func (n *node) inputAs(to types.Type) *input {
 	widens := n.typ.IsNumeric() && to.IsNumeric() && to.Kind >= n.typ.Kind && (to.Kind != types.Decimal || to.Scale >= n.typ.Scale)

@@ -29,7 +29,7 @@ func (p *parser) statement() Statement {
 	switch {
 	case p.tok.kind == wordToken && commandWords[p.tok.text]:
 		return p.command(at)
-	case p.at("select") || p.at("values") || p.at("(") || p.at("with") || p.at("from") || p.at("insert"):
+	case p.at("select") || p.at("values") || p.at("(") || p.at("with") || p.at("from") || p.at("insert") || p.atChange():
 		return p.queryOrInsert(at)
 	case p.accept("load"):
 		return p.load(at)
@@ -56,7 +56,7 @@ func (p *parser) statement() Statement {
 	if p.at("!") {
 		p.unsupported(at.Pos, "a shell command")
 	}
-	p.refuse("update", "delete", "merge", "export", "import", "grant", "revoke", "lock", "unlock", "reload",
+	p.refuse("export", "import", "grant", "revoke", "lock", "unlock", "reload",
 		"start transaction", "begin", "commit", "rollback", "abort", "kill", "repl", "cache", "refresh", "compile",
 		"add jar", "add jars", "add file", "add files", "add archive", "add archives", "list")
 	p.fail(at.Pos, "expected a statement, found %s%s", p.found(), suggest.Hint(p.tok.text, upperSorted(statementWords)))
@@ -67,6 +67,9 @@ func (p *parser) queryOrInsert(at At) Statement {
 	p.enter()
 	defer p.leave()
 	with := p.with()
+	if p.atChange() {
+		return p.change(at, with)
+	}
 	var from Relation
 	if p.accept("from") {
 		from = p.relation()
@@ -167,14 +170,14 @@ func (p *parser) explain(at At) Statement {
 	p.refuse("analyze", "ast", "authorization", "cbo", "dependency", "explain", "locks", "logical", "vectorization")
 	pos, stmt := p.pos(), p.statement()
 	switch stmt := stmt.(type) {
-	case *Query, *Insert, *Load:
+	case *Query, *Insert, *Change, *Load:
 		return &Explain{at, stmt}
 	case *CreateTable:
 		if stmt.Query != nil {
 			return &Explain{at, stmt}
 		}
 	}
-	p.unsupported(pos, "EXPLAIN of anything but a query, INSERT, LOAD DATA or CREATE TABLE AS SELECT")
+	p.unsupported(pos, "EXPLAIN of anything but a query, INSERT, DELETE, UPDATE, MERGE, LOAD DATA or CREATE TABLE AS SELECT")
 	return nil
 }
 

@@ -2,7 +2,7 @@ package syntax
 
 import "github.com/skeplake/skep/internal/data/types"
 
-// Statement is a *Query or one of the types in this file.
+// Statement is a *Query, a *Change or one of the types in this file.
 type Statement interface {
 	Node
 	statement()

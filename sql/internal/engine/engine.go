@@ -167,6 +167,8 @@ func (r *run) change(stmt syntax.Statement) error {
 	switch stmt := stmt.(type) {
 	case *syntax.Insert:
 		return r.insert(stmt)
+	case *syntax.Change:
+		return r.changeRows(stmt)
 	case *syntax.Load:
 		return r.load(stmt)
 	case *syntax.Reset:

@@ -18,6 +18,8 @@ func (r *run) explain(stmt *syntax.Explain) (Outcome, error) {
 		lines, err = r.explainQuery(inner)
 	case *syntax.Insert:
 		lines, err = r.explainInsert(inner)
+	case *syntax.Change:
+		lines, err = r.explainChange(inner)
 	case *syntax.Load:
 		lines, err = r.explainLoad(inner)
 	case *syntax.CreateTable:

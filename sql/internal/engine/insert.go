@@ -31,10 +31,10 @@ func (r *run) insert(stmt *syntax.Insert) error {
 		open = append(open, txs[i])
 	}
 	for _, source := range r.shared {
-		markReads(open, source.plan)
+		markReads(open, source.plan.Reads())
 	}
 	for i, in := range insertions {
-		markReads(open, in.plan)
+		markReads(open, in.plan.Reads())
 		if err := r.fill(txs[i].Tx, in); err != nil {
 			return err
 		}
@@ -43,10 +43,10 @@ func (r *run) insert(stmt *syntax.Insert) error {
 }
 
 // markReads makes a write to a table conflict with others' changes to the partitions that were read from it.
-func markReads(open []*transaction, p *plan.Plan) {
-	for _, read := range p.Reads() {
+func markReads(open []*transaction, reads []plan.Read) {
+	for _, read := range reads {
 		for _, tx := range open {
-			if source, ok := read.Table.(*openTable); ok && source.snapshot == tx.table.snapshot {
+			if source, ok := read.Table.(interface{ version() *table.Snapshot }); ok && source.version() == tx.table.snapshot {
 				_ = tx.DependOn(read.Where) // a plan's predicate is bound already
 			}
 		}

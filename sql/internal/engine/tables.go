@@ -128,6 +128,8 @@ func (r *run) asOf(t *openTable, version, timestamp syntax.Expr) (*table.Snapsho
 	return snapshot, at(e.Position(), err)
 }
 
+func (t *openTable) version() *table.Snapshot { return t.snapshot }
+
 // adopted reports a Hive directory that has no log.
 func (t *openTable) adopted() bool { return t.snapshot.Version() < 0 }
 

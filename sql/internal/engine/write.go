@@ -108,11 +108,15 @@ func (r *run) writeQuery(tx *table.Tx, in *insertion, rows array.RecordReader) e
 	}, nil)
 	defer renamed.Release()
 	to := in.destination
-	to.cast = table.CastStrict
-	if r.settings.Lenient {
-		to.cast = table.CastLenient
-	}
+	to.cast = r.castPolicy()
 	return r.write(tx, to, renamed)
+}
+
+func (r *run) castPolicy() table.Cast {
+	if r.settings.Lenient {
+		return table.CastLenient
+	}
+	return table.CastStrict
 }
 
 func (r *run) write(tx *table.Tx, to destination, rows array.RecordReader) error {

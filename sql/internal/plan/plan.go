@@ -74,20 +74,25 @@ func Build(ctx context.Context, q *syntax.Query, opts Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Root: b.push(result.node, nil), Result: result.columns()}
-	if opts.Strict {
+	return b.finish(b.push(result.node, nil), result.fields)
+}
+
+// finish makes a plan of a node whose conditions are in their places.
+func (b *builder) finish(root *Node, result []field) (*Plan, error) {
+	p := &Plan{Root: root, Result: relation{fields: result}.columns()}
+	if b.opts.Strict {
 		if err := checkStrict(p.Root); err != nil {
 			return nil, err
 		}
 	}
 	trim(p.Root, setOf(p.Result))
 	narrow(p.Root, p.Result)
-	fields := make([]arrow.Field, len(result.fields))
-	for i, f := range result.fields {
+	fields := make([]arrow.Field, len(result))
+	for i, f := range result {
 		fields[i] = column.Field(f.name, f.column.Type)
 	}
 	p.schema = arrow.NewSchema(fields, nil)
-	return p, context.Cause(ctx)
+	return p, context.Cause(b.ctx)
 }
 
 // Schema names and types the result. As in Hive, an expression with no alias is _c0, _c1 and so on.

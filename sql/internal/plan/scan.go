@@ -56,7 +56,7 @@ func (b *builder) prune(op *Scan, conditions []Condition) (rest []Condition) {
 	if len(op.keys) > 0 && len(conditions) > 0 {
 		rest = b.choosePartitions(op, conditions)
 	}
-	index, names := IndexOf(op.Columns), each(op.Columns, func(c *Column) string { return c.Name })
+	index, names := IndexOf(op.Columns), columnNames(op.Columns)
 	var implied []predicate.Predicate
 	for _, condition := range rest {
 		if compiled, err := condition.Compile(index); err == nil { // running the plan reports an error

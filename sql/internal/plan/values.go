@@ -42,8 +42,8 @@ func (op *Values) Column(c, from, to int) (arrow.Array, error) {
 	var size int64
 	cells, err := tryEach(op.rows[from:to], func(row []syntax.Expr) (arrow.Array, error) {
 		e := row[c]
-		if literal, ok := e.(*syntax.Literal); ok && op.inserted && t.IsText() && isBareNumber(literal) {
-			e = &syntax.Literal{Pos: literal.Pos, Kind: syntax.StringLiteral, Text: literal.Text}
+		if op.inserted {
+			e = asInserted(e, t)
 		}
 		cell, err := op.binder.Bind(e)
 		if err == nil {
@@ -70,6 +70,14 @@ func (op *Values) Column(c, from, to int) (arrow.Array, error) {
 		places[i] = column.PlaceOf(i, 0)
 	}
 	return all.Gather(places)
+}
+
+// asInserted makes text of a number that goes into a text column.
+func asInserted(e syntax.Expr, t types.Type) syntax.Expr {
+	if literal, ok := e.(*syntax.Literal); ok && t.IsText() && isBareNumber(literal) {
+		return &syntax.Literal{Pos: literal.Pos, Kind: syntax.StringLiteral, Text: literal.Text}
+	}
+	return e
 }
 
 func isBareNumber(l *syntax.Literal) bool { return l.Kind == syntax.NumberLiteral && l.Suffix == "" }
