@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,9 +48,10 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	return files, err
 }
 
-// storable borrows rows, leaves out the columns that schema lacks, and reports how many have been taken.
+// storable borrows rows, leaves out the columns and fields that schema lacks, and reports how many have been taken.
 func storable(rows array.RecordReader, schema *arrow.Schema, report func(Progress)) array.RecordReader {
 	var progress Progress
+	isWhole := slices.EqualFunc(rows.Schema().Fields(), schema.Fields(), func(a, b arrow.Field) bool { return arrow.TypeEqual(a.Type, b.Type) })
 	return column.NewReader(schema, func() (arrow.Record, error) {
 		rec, err := column.Pull(rows)
 		if err != nil {
@@ -59,14 +61,16 @@ func storable(rows array.RecordReader, schema *arrow.Schema, report func(Progres
 		if report != nil {
 			report(progress)
 		}
-		if int(rec.NumCols()) == schema.NumFields() {
+		if isWhole {
 			return rec, nil
 		}
 		defer rec.Release()
 		columns := make([]arrow.Array, 0, schema.NumFields())
 		for i, arr := range rec.Columns() {
 			if schema.HasField(rec.ColumnName(i)) {
-				columns = append(columns, arr)
+				stored := column.Narrow(arr, schema.Field(len(columns)).Type)
+				defer stored.Release()
+				columns = append(columns, stored)
 			}
 		}
 		return array.NewRecord(schema, columns, rec.NumRows()), nil

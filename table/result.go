@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/manifest"
 )
 
@@ -29,6 +30,7 @@ type Result struct {
 	FilesAdded, FilesRemoved int
 
 	// ColumnsAdded names the columns that are new to a table that existed, and ColumnsChanged those with another type.
+	// A field of a nested column is named by its path, as in items.element.price.
 	ColumnsAdded   []string
 	ColumnsChanged []ColumnChange
 
@@ -78,7 +80,7 @@ func (tx *Tx) resultOf(change *manifest.Change, outcome manifest.Outcome) Result
 	result.FilesAdded, result.FilesRemoved = len(change.Adds), len(change.Removes)
 	result.Notes = slices.Concat(tx.notes, notesOn(change.Set, before))
 	if before != nil && change.Schema != nil {
-		result.ColumnsAdded, result.ColumnsChanged = compareColumns(before.Schema, after.Schema)
+		result.ColumnsAdded, result.ColumnsChanged = compareColumns(before.Schema.Columns, after.Schema.Columns, "")
 	}
 	result.RowCounts, result.Rows = change.Counts, tx.pending.counts.RowsInserted+tx.pending.counts.RowsUpdated
 	for _, e := range tx.pending.edits {
@@ -123,18 +125,28 @@ func rowsRemoved(change *manifest.Change, newRows int64) int64 {
 	return max(removed-(added-newRows), 0)
 }
 
-func compareColumns(before, after manifest.Schema) (added []string, changed []ColumnChange) {
-	earlier := make(map[string]string, len(before.Columns))
-	for _, col := range before.Columns {
-		earlier[strings.ToLower(col.Name)] = col.Type.String()
+// compareColumns goes down into the nested types that keep their kind, and names what it finds by its path.
+func compareColumns(before, after []types.Field, prefix string) (added []string, changed []ColumnChange) {
+	earlier := make(map[string]types.Type, len(before))
+	for _, col := range before {
+		earlier[strings.ToLower(col.Name)] = col.Type
 	}
-	for _, col := range after.Columns {
+	for _, col := range after {
 		switch from, existed := earlier[strings.ToLower(col.Name)]; {
 		case !existed:
-			added = append(added, col.Name)
-		case from != col.Type.String():
-			changed = append(changed, ColumnChange{Name: col.Name, From: from, To: col.Type.String()})
+			added = append(added, prefix+col.Name)
+		case from.IsNested() && from.Kind == col.Type.Kind && keepsFields(from, col.Type):
+			addedBelow, changedBelow := compareColumns(from.Fields, col.Type.Fields, prefix+col.Name+".")
+			added, changed = append(added, addedBelow...), append(changed, changedBelow...)
+		case !from.Equal(col.Type):
+			changed = append(changed, ColumnChange{Name: prefix + col.Name, From: from.String(), To: col.Type.String()})
 		}
 	}
 	return added, changed
+}
+
+// keepsFields reports whether a nested type begins with the fields of an earlier one.
+func keepsFields(from, to types.Type) bool {
+	sameName := func(a, b types.Field) bool { return a.Name == b.Name }
+	return len(to.Fields) >= len(from.Fields) && slices.EqualFunc(from.Fields, to.Fields[:len(from.Fields)], sameName)
 }

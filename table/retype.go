@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/types"
@@ -20,8 +19,8 @@ import (
 )
 
 // ChangeTypes gives columns the types of the fields that have their names. It rewrites the files that store
-// such a column, and fails if a value, or the name of a partition, would change. Call it before the
-// transaction changes any rows. After an error, Commit fails.
+// such a column, and fails if a value, or the name of a partition, would change. A nested column, or a part of one,
+// may become a STRING of JSON. Call it before the transaction changes any rows. After an error, Commit fails.
 func (tx *Tx) ChangeTypes(ctx context.Context, fields ...arrow.Field) error {
 	if len(fields) == 0 {
 		return nil
@@ -62,10 +61,10 @@ func (l *layout) retyped(fields []arrow.Field) (*layout, error) {
 			return nil, err
 		}
 		col := &schema.Columns[schema.Index(given.Name)]
-		if err := cast.Check(col.Type, given.Type, cast.Exact); err != nil {
+		if err := checkChange(*col, given.Type); err != nil {
 			return nil, fmt.Errorf("column %s: %w", col.Name, err)
 		}
-		col.Type, col.Guess = given.Type, given.Guess
+		*col = withTypeOf(*col, given)
 		if key := slices.Index(l.keyNames(), col.Name); key >= 0 {
 			schema.PartitionBy[key] = *col
 		}
@@ -77,13 +76,40 @@ func (l *layout) retyped(fields []arrow.Field) (*layout, error) {
 	return changed, err
 }
 
+// withTypeOf returns a field with the type of another. It and its parts keep all else that the table knows of them.
+func withTypeOf(field, given types.Field) types.Field {
+	if given.Type.IsNested() && given.Type.Kind == field.Type.Kind {
+		given.Type.Fields = slices.Clone(given.Type.Fields)
+		for i, part := range given.Type.Fields {
+			if at := indexOfField(field.Type.Fields, part.Name); at >= 0 {
+				given.Type.Fields[i] = withTypeOf(field.Type.Fields[at], part)
+			}
+		}
+	}
+	field.Type, field.Guess = given.Type, given.Guess
+	return field
+}
+
+// storesOtherwise reports whether a file has one of some fields, or a part of one, whose type has changed.
+func storesOtherwise(stored, from, to []types.Field) bool {
+	return slices.ContainsFunc(from, func(old types.Field) bool {
+		inFile := indexOfField(stored, old.Name)
+		switch was, is := old.Type, to[indexOfField(to, old.Name)].Type; {
+		case inFile < 0, was.Equal(is), was.IsText() && is.Kind == types.String:
+			return false
+		case was.IsNested() && was.Kind == is.Kind && stored[inFile].Type.Kind == is.Kind:
+			return storesOtherwise(stored[inFile].Type.Fields, was.Fields, is.Fields)
+		}
+		return true
+	})
+}
+
 // filesToConvert lists, by partition, the files that store a column otherwise than the transaction now would.
 func (tx *Tx) filesToConvert(ctx context.Context, old *layout) ([][]*manifest.File, error) {
-	var changed []string
+	var changed []types.Field
 	for i, col := range old.columns[:old.dataColumns()] {
-		from, to := col.Type, tx.layout.columns[i].Type
-		if !from.Equal(to) && (!from.IsText() || to.Kind != types.String) {
-			changed = append(changed, col.Name)
+		if own := old.columns[i : i+1]; storesOtherwise(own, own, tx.layout.columns[i:i+1]) {
+			changed = append(changed, col)
 		}
 	}
 	partitions := tx.pending.partitions(nil)
@@ -100,10 +126,12 @@ func (tx *Tx) filesToConvert(ctx context.Context, old *layout) ([][]*manifest.Fi
 	err := tabledir.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		return tx.table.withParquet(ctx, files[i], func(parquet *decode.File) error {
 			schema, err := parquet.Schema()
-			stores[i] = err == nil && slices.ContainsFunc(column.Names(schema), func(name string) bool {
-				return slices.ContainsFunc(changed, func(other string) bool { return strings.EqualFold(name, other) })
-			})
-			return err
+			if err != nil {
+				return err
+			}
+			stored, err := column.FieldsOf(schema.Fields())
+			stores[i] = err != nil || storesOtherwise(stored, changed, tx.layout.columns)
+			return nil
 		})
 	})
 	var stale [][]*manifest.File
@@ -134,29 +162,54 @@ func checkKeyStays(key Key, old, changed *layout) error {
 }
 
 // withoutWaiting returns the layout of the files for rows of a schema. A column that waits for its type and gets
-// no values is void there, so that no file has to be rewritten when it gets one.
+// no values is void there, and such a field of a struct is left out, so that no file has to be rewritten when it gets one.
 func (l *layout) withoutWaiting(given *arrow.Schema) *layout {
-	isWaiting := func(col types.Field) bool { return col.Guess == types.Waiting }
-	if !slices.ContainsFunc(l.columns[:l.dataColumns()], isWaiting) {
+	isWaiting := false
+	for field := range types.All(l.columns[:l.dataColumns()]) {
+		isWaiting = isWaiting || field.Guess == types.Waiting
+	}
+	if !isWaiting {
 		return l
 	}
-	needed := map[string]bool{}
+	needed := map[string]types.Type{}
 	for _, field := range given.Fields() {
-		needed[strings.ToLower(field.Name)] = field.Type.ID() != arrow.NULL
+		needed[strings.ToLower(field.Name)] = column.TypeOf(field)
 	}
 	sortedBy, _ := l.sortOrder()
 	for _, key := range sortedBy {
-		needed[strings.ToLower(key.Name)] = true
+		needed[strings.ToLower(key.Name)] = types.Of(types.String)
 	}
 	lean := *l
 	lean.columns = slices.Clone(l.columns)
 	for i, col := range lean.columns[:l.dataColumns()] {
-		if isWaiting(col) && !needed[strings.ToLower(col.Name)] {
-			lean.columns[i].Type = types.Type{}
-		}
+		lean.columns[i].Type = storedPart(col, needed[strings.ToLower(col.Name)])
 	}
 	if len(lean.fileColumns()) == 0 { // a file needs a column
 		return l
 	}
 	return &lean
+}
+
+// storedPart returns as much of a field's type as a file must store for values of a given type. It may be void.
+func storedPart(field types.Field, given types.Type) types.Type {
+	if field.Guess == types.Waiting && given.Kind == types.Null {
+		return given
+	}
+	if field.Type.Kind != types.Struct { // deltalake cannot read a list whose structs lack a field
+		return field.Type
+	}
+	needed := make(map[string]types.Type, len(given.Fields))
+	for _, part := range given.Fields {
+		needed[strings.ToLower(part.Name)] = part.Type
+	}
+	var stored []types.Field
+	for _, part := range field.Type.Fields {
+		if part.Type = storedPart(part, needed[strings.ToLower(part.Name)]); part.Type.Kind != types.Null {
+			stored = append(stored, part)
+		}
+	}
+	if len(stored) == 0 { // Parquet has no struct without fields
+		return field.Type
+	}
+	return types.StructOf(stored...)
 }

@@ -70,6 +70,8 @@ func (r *round) run(ctx context.Context) error {
 	}
 	defer rows.Release()
 	if r.from.layout != tx.layout {
+		rows = tx.layout.reshaped(ctx, rows)
+		defer rows.Release()
 		if rows, err = tx.layout.converted(ctx, rows); err != nil {
 			return err
 		}

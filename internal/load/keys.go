@@ -84,24 +84,17 @@ func splitList(list string) []string {
 	return append(items, list[start:])
 }
 
-func (k key) references() (refs []*syntax.ColumnRef) {
-	syntax.Walk(k.expr, func(e syntax.Expr) bool {
-		if ref, ok := e.(*syntax.ColumnRef); ok {
-			refs = append(refs, ref)
-		}
-		return true
-	})
-	return refs
-}
-
 // columns lists what the key is made from.
 func (k key) columns() (names []string) {
 	if k.expr == nil {
 		return []string{k.name}
 	}
-	for _, ref := range k.references() {
-		names = append(names, ref.Name)
-	}
+	syntax.Walk(k.expr, func(e syntax.Expr) bool {
+		if ref, ok := e.(*syntax.ColumnRef); ok {
+			names = append(names, ref.Name)
+		}
+		return true
+	})
 	return names
 }
 
@@ -115,10 +108,8 @@ func formatKeys(keys []key, plan *dataset.Plan) (texts []string, err error) {
 			}
 			continue
 		}
-		for _, ref := range k.references() {
-			if ref.Name, err = plan.Column(ref.Name); err != nil {
-				return nil, err
-			}
+		if err := plan.Resolve(k.expr); err != nil {
+			return nil, err
 		}
 		texts[i] = dataset.SnakeCase(k.name) + "=" + syntax.Format(k.expr)
 	}

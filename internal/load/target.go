@@ -49,7 +49,7 @@ func (l *loader) planForTable(ctx context.Context, commits bool) error {
 		return err
 	}
 	if !commits {
-		target.Fields = stopWaiting(target.Fields, func(string) bool { return true })
+		target.Fields = stopWaiting(target.Fields, "", func(string) bool { return true })
 	}
 	if err := l.replan(ctx, target); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/scalar"
@@ -13,53 +14,93 @@ import (
 	"github.com/skeplake/skep/table"
 )
 
-// keepFilledStrings plans again if a column that waits for its type is about to get one, though
-// INSERT or another engine has put text into it meanwhile. Such a column stays a string.
+// keepFilledStrings plans again if a column or a field that waits for its type is about to get one, though
+// INSERT or another engine has put values into it meanwhile. It then keeps the type that it is stored as.
 func (l *loader) keepFilledStrings(ctx context.Context, target dataset.Target) error {
 	filled := map[string]bool{}
 	for _, col := range l.plan.Changed() {
 		i := slices.IndexFunc(target.Fields, func(f types.Field) bool { return f.Name == col.Name })
-		if target.Fields[i].Guess != types.Waiting || col.Type.IsText() {
-			continue
-		}
-		hasValues, err := l.hasValues(ctx, col.Name)
-		if err != nil {
-			return err
-		}
-		if hasValues {
-			filled[col.Name] = true
+		for _, path := range newlyTyped(target.Fields[i], col.Type, nil) {
+			hasValues, err := l.hasValues(ctx, path)
+			if err != nil {
+				return err
+			}
+			if hasValues {
+				filled[pathText(path)] = true
+			}
 		}
 	}
 	if len(filled) == 0 {
 		return nil
 	}
-	target.Fields = stopWaiting(target.Fields, func(name string) bool { return filled[name] })
+	target.Fields = stopWaiting(target.Fields, "", func(path string) bool { return filled[path] })
 	return l.replan(ctx, target)
 }
 
-func (l *loader) hasValues(ctx context.Context, name string) (bool, error) {
-	rows, err := l.snapshot.Scan(ctx, table.ScanOptions{Columns: []string{}, Where: table.Not(table.IsNull(name))})
+// newlyTyped returns the fields along each path to a waiting one that is to have another type than text.
+func newlyTyped(field types.Field, to types.Type, above []types.Field) (paths [][]types.Field) {
+	path := append(slices.Clip(above), field)
+	if field.IsWaiting() {
+		if field.Type.IsText() && to.IsText() || to.Kind == types.Null {
+			return nil
+		}
+		return [][]types.Field{path}
+	}
+	for i, part := range field.Parts() {
+		if to.Kind == field.Type.Kind && i < len(to.Fields) && to.Fields[i].Name == part.Name {
+			paths = append(paths, newlyTyped(part, to.Fields[i].Type, path)...)
+		}
+	}
+	return paths
+}
+
+func pathText(path []types.Field) string {
+	names := make([]string, len(path))
+	for i, field := range path {
+		names[i] = field.Name
+	}
+	return strings.Join(names, ".")
+}
+
+// hasValues reports whether the field at the end of a path has more than NULLs and empty maps.
+func (l *loader) hasValues(ctx context.Context, path []types.Field) (bool, error) {
+	opts := table.ScanOptions{Columns: []string{pathText(path)}}
+	if len(path) == 1 && !path[0].Type.IsNested() {
+		opts.Where = table.Not(table.IsNull(path[0].Name)) // which statistics mostly answer
+	}
+	rows, err := l.snapshot.Scan(ctx, opts)
 	if err != nil {
 		return false, err
 	}
 	defer rows.Release()
 	for rows.Next() {
-		if rows.Record().NumRows() > 0 {
+		values := rows.Record().Column(0)
+		for range path[1:] { // the scan gives one field of each struct
+			parts := column.Unpack(values).Children
+			values = parts[len(parts)-1]
+		}
+		if column.IsNested(values.DataType()) {
+			values = column.Unpack(values).Children[0] // the keys of maps
+		}
+		if values.NullN() < values.Len() {
 			return true, nil
 		}
 	}
 	return false, rows.Err()
 }
 
-// stopWaiting returns the columns with those that pick accepts taken for the strings that they are stored as.
-func stopWaiting(columns []types.Field, pick func(name string) bool) []types.Field {
-	columns = slices.Clone(columns)
-	for i, col := range columns {
-		if col.Guess == types.Waiting && pick(col.Name) {
-			columns[i].Guess = ""
+// stopWaiting returns the fields with those whose paths pick accepts taken for the types that they are stored as.
+func stopWaiting(fields []types.Field, prefix string, pick func(path string) bool) []types.Field {
+	fields = slices.Clone(fields)
+	for i, field := range fields {
+		switch path := prefix + field.Name; {
+		case field.IsWaiting() && pick(path):
+			fields[i].Guess = ""
+		case !field.IsWaiting() && field.Type.IsNested():
+			fields[i] = field.WithParts(stopWaiting(field.Parts(), path+".", pick))
 		}
 	}
-	return columns
+	return fields
 }
 
 // changeTypes gives the table's columns the types that the plan has for them.

@@ -125,3 +125,15 @@ func IsControl(r rune) bool {
 	}
 	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
+
+// JSONText returns each value of a canonical array as a string of JSON. NULL stays NULL.
+func JSONText(arr arrow.Array) (arrow.Array, error) {
+	texts := Strings{Offsets: make([]int32, arr.Len()+1)}
+	for row := range arr.Len() {
+		if !IsNull(arr, row) {
+			texts.Data = AppendJSON(texts.Data, arr, row)
+		}
+		texts.Offsets[row+1] = int32(len(texts.Data))
+	}
+	return FromStrings(arrow.BinaryTypes.String, texts, Validity(arr))
+}

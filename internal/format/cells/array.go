@@ -1,6 +1,9 @@
 package cells
 
 import (
+	"encoding/base64"
+	"fmt"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -33,8 +36,8 @@ type Conversion struct {
 	Parse func(text []byte) (scalar.Value, error)
 }
 
-// Array converts a column to values that fit its type. The error is a [*column.RowError].
-// The caller releases the array, whose memory is then used again.
+// Array converts a column to values that fit a flat type, for which an object or array is its JSON text.
+// The error is a [*column.RowError]. The caller releases the array, whose memory is then used again.
 func (g *Grid) Array(col int, c Conversion) (arrow.Array, error) {
 	arr, err := g.build(col, c)
 	if err != nil || !c.Type.IsText() {
@@ -50,6 +53,15 @@ func (g *Grid) Array(col int, c Conversion) (arrow.Array, error) {
 func (g *Grid) build(col int, c Conversion) (arrow.Array, error) {
 	b := builder{Conversion: c, text: g.padded(), spans: g.Columns[col][:g.Rows], pool: g.Chunk.pool}
 	defer b.release()
+	if g.HasNested(col) {
+		b.text, b.spans = g.flattened(col)
+		defer b.pool.Free(b.text)
+	}
+	if len(b.text) > MaxFieldSize && len(g.Tokens) > 0 { // the fields of a row were checked as they were read
+		if row := slices.IndexFunc(b.spans, Span.isTooLong); row >= 0 {
+			return nil, &column.RowError{Row: row, Err: ErrFieldSize}
+		}
+	}
 	var err error
 	switch c.Type.Kind {
 	case types.Boolean:
@@ -298,4 +310,22 @@ func (b *builder) strings() {
 			copy(to, text[span.Start:span.End])
 		}
 	}
+}
+
+// Base64 converts a column to BINARY, which JSON holds in that encoding. The error is a [*column.RowError].
+func (g *Grid) Base64(col int, policy cast.Policy) (arrow.Array, error) {
+	values := column.Strings{Offsets: make([]int32, g.Rows+1)}
+	valid := column.NewBitmap(g.Rows)
+	for row, span := range g.Columns[col][:g.Rows] {
+		switch data, err := base64.StdEncoding.AppendDecode(values.Data, g.Field(span)); {
+		case err == nil:
+			values.Data = data
+			bitutil.SetBitTo(valid, row, !span.IsNull())
+		case !policy.GivesNull():
+			err = fmt.Errorf("%s is not Base64, in which JSON holds binary values", scalar.Quote(g.Field(span)))
+			return nil, &column.RowError{Row: row, Err: err}
+		}
+		values.Offsets[row+1] = int32(len(values.Data))
+	}
+	return column.FromStrings(arrow.BinaryTypes.Binary, values, valid)
 }

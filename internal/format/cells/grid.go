@@ -11,7 +11,7 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 )
 
-// Span locates a field's text in [Grid.Text]. The zero Span is NULL.
+// Span locates a field's text in [Grid.Text], unless it is a [NestedSpan]. The zero Span is NULL.
 type Span struct{ Start, End int32 }
 
 // SpanOf returns a span that is not NULL, even if it is empty.
@@ -24,6 +24,8 @@ func SpanOf(start, end int) Span {
 
 // IsNull reports whether the field has no value.
 func (s Span) IsNull() bool { return s.End == 0 }
+
+func (s Span) isTooLong() bool { return s.End-s.Start > MaxFieldSize }
 
 // Grid holds some rows of a chunk as columns of text.
 type Grid struct {
@@ -41,11 +43,15 @@ type Grid struct {
 	Strings []bool
 	// Twins holds, in lower case, the names that some row has in two spellings.
 	Twins map[string]bool
+	// Tokens are those of the objects and arrays of JSON.
+	Tokens           []Token
+	HasBrokenStrings bool
 
 	// StatedNulls lists, in order, the NULLs that rows spell out, in a format whose rows may also leave a column out.
 	StatedNulls []Cell
 
 	memory []byte
+	place  func(row int) Place // of a grid that has no rows of its own in a file
 }
 
 // Cell is a column of the row that starts at some offset in its chunk.
@@ -77,6 +83,7 @@ func (g *Grid) Slice(from, to int) *Grid {
 	part := &Grid{
 		Chunk: g.Chunk, Text: g.Text, Names: g.Names, Strings: g.Strings, Columns: make([][]Span, len(g.Columns)),
 		Rows: to - from, Starts: g.Starts[from:to], Ends: g.Ends[from:to], StatedNulls: g.StatedNulls,
+		Tokens: g.Tokens, HasBrokenStrings: g.HasBrokenStrings,
 	}
 	for col, spans := range g.Columns {
 		part.Columns[col] = spans[from:to]
@@ -122,7 +129,7 @@ func (g *Grid) checkFieldSizes() error {
 	}
 	for col, spans := range g.Columns {
 		for row, span := range spans[:g.Rows] {
-			if span.End-span.Start > MaxFieldSize {
+			if span.isTooLong() {
 				return &Error{Place: g.Place(row, col), Err: ErrFieldSize}
 			}
 		}
@@ -130,9 +137,11 @@ func (g *Grid) checkFieldSizes() error {
 	return nil
 }
 
-// Field returns the text of a span.
+// Field returns the text of a span. That of an object or array is its JSON, as the file has it.
 func (g *Grid) Field(s Span) []byte {
-	if s.Start == s.End {
+	if s.IsNested() {
+		s = g.Tokens[s.Token()].Span
+	} else if s.Start == s.End {
 		return nil
 	}
 	return g.Text[s.Start:s.End]
@@ -145,13 +154,20 @@ func (g *Grid) FirstValue(col int) int {
 
 // Place returns where a field is in the file.
 func (g *Grid) Place(row, col int) Place {
+	if g.place != nil {
+		return g.place(row)
+	}
 	return Place{File: g.Chunk.File, Line: g.Chunk.LineAt(int(g.Starts[row])), Column: g.Names[col]}
 }
 
 // Locate turns a [*column.RowError] in a column into an [*Error].
 func (g *Grid) Locate(col int, err error) error {
 	if fault, ok := errors.AsType[*column.RowError](err); ok {
-		return &Error{Place: g.Place(fault.Row, col), Err: fault.Err}
+		located := &Error{Place: g.Place(fault.Row, col), Err: fault.Err}
+		if inField, ok := fault.Err.(*column.FieldError); ok { //nolint:errorlint // What wraps one has words of its own.
+			located.Column, located.Err = located.Column+"."+inField.Path, inField.Err
+		}
+		return located
 	}
 	return err
 }

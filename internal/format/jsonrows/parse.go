@@ -1,5 +1,8 @@
 // Package jsonrows reads JSON objects as rows: one a line, one after another,
-// or in an array. Numbers keep their digits, and a nested value is JSON text.
+// or in an array. Numbers keep their digits.
+//
+// One pass over the bytes checks them, and notes the tokens of each object and array within a row. What becomes of
+// those is decided later: an [Assembly] makes a struct, a list or a map of them, and a flat column takes their text.
 package jsonrows
 
 import (
@@ -72,6 +75,12 @@ func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) err
 		scanner: scanner{data: chunk.Data, grid: &cells.Grid{Chunk: chunk, Text: chunk.Data}},
 		Layout:  l, columns: map[string]int{}, byFolded: map[string]int{}, maxRows: maxRows, use: use,
 	}
+	tokens := tokenPool.Get().(*[]cells.Token)
+	p.grid.Tokens = (*tokens)[:0]
+	defer func() {
+		*tokens = p.grid.Tokens
+		tokenPool.Put(tokens)
+	}()
 	var err error
 	if l.array {
 		err = p.elements()
@@ -252,7 +261,6 @@ func (p *parser) member(n int) (err error) {
 		return p.expected(":")
 	}
 	m.value, m.isString, err = p.value()
-	m.isString = m.isString && !isNotFinite(p.grid.Field(m.value))
 	return err
 }
 

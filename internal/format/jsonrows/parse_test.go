@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/format/jsonrows"
 )
@@ -31,14 +32,20 @@ func parseAll(data []byte, chunkSize int) (rows []row, err error) {
 			return rows, nil
 		}
 		err = layout.Parse(chunk, 3, func(g *cells.Grid) error {
-			for i := range g.Rows {
-				r := row{}
-				for col, name := range g.Names {
-					if span := g.Columns[col][i]; !span.IsNull() {
-						r[name] = string(g.Field(span))
+			first := len(rows)
+			for range g.Rows {
+				rows = append(rows, row{})
+			}
+			for col, name := range g.Names {
+				texts, err := g.Array(col, cells.Conversion{Type: types.Of(types.Binary)})
+				if err != nil {
+					return err
+				}
+				for i := range g.Rows {
+					if texts.IsValid(i) {
+						rows[first+i][name] = string(column.StringsOf(texts).At(i))
 					}
 				}
-				rows = append(rows, r)
 			}
 			return nil
 		})

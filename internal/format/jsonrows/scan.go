@@ -3,8 +3,6 @@ package jsonrows
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"math/bits"
 	"strconv"
@@ -22,16 +20,11 @@ type scanner struct {
 	data []byte
 	at   int
 	grid *cells.Grid
+
+	inField bool // the JSON is the text of a field, where a key may be a number or a word
 }
 
-func (s *scanner) skipSpace() {
-	for s.at < len(s.data) {
-		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			return
-		}
-		s.at++
-	}
-}
+func (s *scanner) skipSpace() { _, s.at = nextByte(s.data, s.at) }
 
 func (s *scanner) accept(c byte) bool {
 	if s.skipSpace(); s.at < len(s.data) && s.data[s.at] == c {
@@ -41,8 +34,15 @@ func (s *scanner) accept(c byte) bool {
 	return false
 }
 
+func (s *scanner) expectedAt(at int, what string) error {
+	s.at = at
+	return s.expected(what)
+}
+
 func (s *scanner) expected(what string) error {
-	if s.at >= len(s.data) {
+	if s.at >= len(s.data) && s.inField {
+		return syntaxError{fmt.Errorf("the JSON ends too soon: expected %s", what)}
+	} else if s.at >= len(s.data) {
 		return syntaxError{fmt.Errorf("the JSON ends too soon: expected %s; is the file cut short?", what)}
 	}
 	found := s.data[s.at:min(len(s.data), s.at+20)]
@@ -126,30 +126,36 @@ func codeUnit(text []byte) rune {
 }
 
 func (s *scanner) value() (span cells.Span, isString bool, err error) {
-	if s.accept('"') {
+	var c byte
+	switch c, s.at = nextByte(s.data, s.at); c {
+	case '"':
+		s.at++
 		span, err = s.string()
-		return span, span.Start < span.End, err
+		return span, stringToken(s.grid.Text, span).Next == cells.String, err
+	case '{', '[':
+		span, err = s.nested()
+	default:
+		span, s.at, err = s.literal(s.at)
 	}
-	start := s.at
+	return span, false, err
+}
+
+// literal reads the number or word at data[start], and returns the offset after it.
+func (s *scanner) literal(start int) (span cells.Span, end int, err error) {
 	rest := s.data[start:]
 	if size := numberSize(rest); size > 0 {
-		s.at += size
-		return cells.SpanOf(start, s.at), false, nil
-	}
-	if len(rest) > 0 && (rest[0] == '{' || rest[0] == '[') {
-		span, err = s.nested()
-		return span, true, err
+		return cells.Span{Start: int32(start), End: int32(start + size)}, start + size, nil
 	}
 	// Python writes the last three.
 	for _, word := range [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"} {
 		if bytes.HasPrefix(rest, []byte(word)) {
-			if s.at += len(word); word != "null" {
-				span = cells.SpanOf(start, s.at)
+			if end = start + len(word); word != "null" {
+				span = cells.SpanOf(start, end)
 			}
-			return span, false, nil
+			return span, end, nil
 		}
 	}
-	return span, false, s.expected("a value")
+	return span, start, s.expectedAt(start, "a value")
 }
 
 // numberSize returns the length of the number that text starts with, or 0.
@@ -178,20 +184,4 @@ func numberSize(text []byte) int {
 		}
 	}
 	return at
-}
-
-// nested reads an object or array as text with no blanks between its tokens.
-func (s *scanner) nested() (cells.Span, error) {
-	start := s.at
-	end, ok := nestedEnd(s.data, start)
-	if !ok {
-		return cells.Span{}, syntaxError{errors.New("invalid JSON: the nested value does not end; is the file cut short?")}
-	}
-	text := bytes.NewBuffer(s.grid.Text)
-	if err := json.Compact(text, s.data[start:end]); err != nil {
-		return cells.Span{}, syntaxError{fmt.Errorf("invalid JSON in the nested value: %w", err)}
-	}
-	span := cells.SpanOf(len(s.grid.Text), text.Len())
-	s.at, s.grid.Text = end, text.Bytes()
-	return span, nil
 }

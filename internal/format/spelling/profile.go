@@ -76,14 +76,14 @@ const (
 	hasDecimalComma
 )
 
-// Observe adds a column of a grid.
+// Observe adds a column of a grid, but for its objects and arrays.
 func (p *Profile) Observe(g *cells.Grid, col int) {
 	const plainlyText = 100 // more texts than other values, after which looking tells nothing new
 	for row, span := range g.Columns[col][:g.Rows] {
 		if p.untyped > p.typed+plainlyText {
 			return
 		}
-		if span.IsNull() {
+		if span.IsNull() || span.IsNested() {
 			continue
 		}
 		text := g.Field(span)
@@ -229,6 +229,9 @@ func (p *Profile) Merge(later *Profile) {
 
 // Empty reports whether the column has had no value.
 func (p *Profile) Empty() bool { return p.kinds == 0 }
+
+// HasValues reports whether the column has had a value, if only a blank one.
+func (p *Profile) HasValues() bool { return p.kinds != 0 || p.blank }
 
 // Remark says why a column of text is so, if it looks like numbers, dates or booleans.
 func (p *Profile) Remark(column string) string {

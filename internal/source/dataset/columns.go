@@ -14,10 +14,13 @@ import (
 
 // addFiles gives each column of each file its output.
 func (p *Plan) addFiles() error {
-	twins := p.twinHeaders()
+	twins := map[string]bool{}
+	for _, f := range p.Dataset.files {
+		addTwins(twins, f.columns, f.format == formatJSON)
+	}
 	for _, f := range p.Dataset.files {
 		fp := &filePlan{file: f}
-		p.addFeeds(fp, twins)
+		fp.feeds, fp.feedOf = p.feedsOf(fp, fp.allColumns(), twins)
 		if len(p.files) > 0 && fp.repeats(p.files[len(p.files)-1]) {
 			for i, earlier := range p.files[len(p.files)-1].feeds {
 				fp.feeds[i].output, earlier.output.feeds = earlier.output, append(earlier.output.feeds, fp.feeds[i])
@@ -37,48 +40,79 @@ func (fp *filePlan) repeats(earlier *filePlan) bool {
 	})
 }
 
-// twinHeaders returns, in lower case, those that some row has in two spellings.
-func (d *Dataset) twinHeaders() map[string]bool {
-	twins := map[string]bool{}
-	for _, f := range d.files {
-		seen := make(map[string]bool, len(f.columns))
-		for _, c := range f.columns {
-			folded := strings.ToLower(c.header)
-			if c.hasTwin || seen[folded] && f.format != formatJSON {
-				twins[folded] = true
-			}
-			seen[folded] = true
-		}
-	}
-	return twins
+// fieldSet is the columns of a table, or the parts of a nested one.
+type fieldSet struct {
+	outputs []*output       // the table's, and then new ones
+	names   directory       // of outputs
+	taken   map[string]bool // their names in lower case
 }
 
-// addFeeds makes a feed of each column. Keys of JSON that differ in letter case share
+func (s *fieldSet) addOutput(out *output) {
+	if s.taken == nil {
+		s.taken = map[string]bool{}
+	}
+	s.names.add(out.Name, out.SourceName)
+	s.taken[strings.ToLower(out.Name)] = true
+	out.index, s.outputs = len(s.outputs), append(s.outputs, out)
+}
+
+// addNew adds an output for a header, which has a name that is unique in its own file.
+func (s *fieldSet) addNew(header, name string) *output {
+	name = s.freeName(cmp.Or(SnakeCase(header), name), name)
+	out := &output{Field: types.Field{Name: name, SourceName: cmp.Or(header, name), Nullable: true}}
+	s.addOutput(out)
+	return out
+}
+
+// addTwins adds, in lower case, the headers that some row has in two spellings.
+func addTwins(twins map[string]bool, columns []*fileColumn, isJSON bool) {
+	seen := make(map[string]bool, len(columns))
+	for _, c := range columns {
+		folded := strings.ToLower(c.header)
+		if c.hasTwin || seen[folded] && !isJSON {
+			twins[folded] = true
+		}
+		seen[folded] = true
+	}
+}
+
+// feedsOf makes a feed of each column, and says which that is. Keys of JSON that differ in letter case share
 // one, unless they are twins or the table has a column for each.
-func (p *Plan) addFeeds(fp *filePlan, twins map[string]bool) {
+func (s *fieldSet) feedsOf(fp *filePlan, columns []*fileColumn, twins map[string]bool) (feeds []*feed, feedOf []int) {
 	byFolded := map[string]int{}
-	for _, c := range fp.allColumns() {
+	for _, c := range columns {
 		folded := strings.ToLower(c.header)
 		i, seen := byFolded[folded]
-		if !seen || twins[folded] || c.folder != nil || p.names.knows(c.header) && p.names.knows(fp.feeds[i].header) {
-			byFolded[folded], fp.feedOf = len(fp.feeds), append(fp.feedOf, len(fp.feeds))
-			fp.feeds = append(fp.feeds, &feed{fileColumn: c, file: fp, spelled: 1})
+		if !seen || twins[folded] || c.folder != nil || s.names.knows(c.header) && s.names.knows(feeds[i].header) {
+			byFolded[folded], feedOf = len(feeds), append(feedOf, len(feeds))
+			feeds = append(feeds, &feed{fileColumn: c, file: fp, spelled: 1})
 			continue
 		}
-		both := *fp.feeds[i].fileColumn
-		both.profile.Merge(&c.profile)
-		if p.names.knows(c.header) {
+		both := feeds[i]
+		if both.spelled == 1 {
+			both.fileColumn = both.copy()
+		}
+		both.absorb(c)
+		if s.names.knows(c.header) {
 			both.header = c.header
 		}
-		fp.feeds[i].fileColumn = &both
-		fp.feeds[i].spelled++
-		fp.feedOf = append(fp.feedOf, i)
+		both.spelled++
+		feedOf = append(feedOf, i)
 	}
+	return feeds, feedOf
+}
+
+func headersOf(feeds []*feed) []string {
+	headers := make([]string, len(feeds))
+	for i, f := range feeds {
+		headers[i] = f.header
+	}
+	return headers
 }
 
 // connect matches a file's feeds with outputs, and adds those that are new.
 func (p *Plan) connect(fp *filePlan) error {
-	headers, err := p.headersOf(fp)
+	headers, err := p.shapedHeaders(fp)
 	if err != nil {
 		return &cells.Error{Place: cells.Place{File: fp.Name}, Err: err}
 	}
@@ -102,9 +136,7 @@ func (p *Plan) connect(fp *filePlan) error {
 		case len(p.outputs) == cells.MaxColumns:
 			return &cells.Error{Place: f.place(), Err: cells.ErrTooWide}
 		default:
-			name := p.freeName(cmp.Or(SnakeCase(headers[i]), names[i]), names[i])
-			f.output = &output{Field: types.Field{Name: name, SourceName: cmp.Or(headers[i], name), Nullable: true}}
-			p.addOutput(f.output)
+			f.output = p.addNew(headers[i], names[i])
 		}
 		f.output.feeds = append(f.output.feeds, f)
 	}
@@ -116,12 +148,9 @@ func (fp *filePlan) isHeadless() bool { return fp.format == formatCSV && fp.csv.
 // excludedHeader stands in for a column that is excluded. It matches none, and keeps the others in their positions.
 const excludedHeader = "\x00"
 
-// headersOf returns what a file's feeds are called after --rename, and connects those that --exclude names.
-func (p *Plan) headersOf(fp *filePlan) ([]string, error) {
-	headers := make([]string, len(fp.feeds))
-	for i, f := range fp.feeds {
-		headers[i] = f.header
-	}
+// shapedHeaders returns what a file's feeds are called after --rename, and connects those that --exclude names.
+func (p *Plan) shapedHeaders(fp *filePlan) ([]string, error) {
+	headers := headersOf(fp.feeds)
 	if err := p.rename(headers); err != nil {
 		return nil, err
 	}
@@ -203,8 +232,8 @@ func (p *Plan) requireKnownColumn(fp *filePlan, matches []int) error {
 }
 
 // freeName returns wanted or, if a column has that name, base with the first number that none has.
-func (p *Plan) freeName(base, wanted string) string {
-	for n := 2; p.taken[wanted]; n++ {
+func (s *fieldSet) freeName(base, wanted string) string {
+	for n := 2; s.taken[wanted]; n++ {
 		wanted = fmt.Sprintf("%s_%d", base, n)
 	}
 	return wanted

@@ -50,7 +50,12 @@ func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
 type filler struct {
 	*converter
 	rows  int
-	nulls map[arrow.DataType]arrow.Array // shared, because most columns of sparse rows have no value
+	nulls map[nullsKey]arrow.Array // shared, because most columns of sparse rows have no value
+}
+
+type nullsKey struct {
+	dt   arrow.DataType
+	rows int
 }
 
 // fill returns an array that the caller releases.
@@ -58,16 +63,19 @@ func (f *filler) fill(slot int) (arrow.Array, error) {
 	if value := f.folders[slot]; value != nil {
 		return column.Repeat(value, 0, f.rows)
 	}
-	dt := f.readSchema.Field(slot).Type
-	if arr, ok := f.nulls[dt]; ok {
-		arr.Retain()
-		return arr, nil
+	return f.nullsOf(f.readSchema.Field(slot).Type, f.rows), nil
+}
+
+func (f *filler) nullsOf(dt arrow.DataType, rows int) arrow.Array {
+	key := nullsKey{dt, rows}
+	if f.nulls[key] == nil {
+		if f.nulls == nil {
+			f.nulls = map[nullsKey]arrow.Array{}
+		}
+		f.nulls[key] = column.Nulls(dt, rows)
 	}
-	if f.nulls == nil {
-		f.nulls = map[arrow.DataType]arrow.Array{}
-	}
-	f.nulls[dt] = column.Nulls(dt, f.rows)
-	return f.nulls[dt], nil
+	f.nulls[key].Retain()
+	return f.nulls[key]
 }
 
 // gridColumns finds, for each column that is read, its column in a grid, or -1. It merges those of one feed.
@@ -96,18 +104,25 @@ func (c *converter) gridColumns(g *cells.Grid) ([]int, error) {
 
 // fromGrid converts rows of text, whose columns [converter.gridColumns] has found.
 func (c *converter) fromGrid(g *cells.Grid, columns []int) (arrow.Record, error) {
-	absent := filler{converter: c, rows: g.Rows}
+	batch := assembler{filler: &filler{converter: c, rows: g.Rows}}
 	return g.Record(c.readSchema, func(slot int) (arrow.Array, error) {
 		if col := columns[slot]; col >= 0 && g.FirstValue(col) >= 0 {
-			return c.parse(c.sources[slot], g, col)
+			return batch.column(c.sources[slot], g, col, c.readSchema.Field(slot).Type)
 		}
-		return absent.fill(slot)
+		return batch.fill(slot)
 	})
 }
 
 // parse converts a column of text. Only if it is not all plainly of its type can it contradict the plan.
 func (c *converter) parse(f *feed, g *cells.Grid, col int) (arrow.Array, error) {
 	t, style := f.output.Type, f.verdict.Style
+	if f.output.isInferred() && !f.output.hasNested && g.HasNested(col) {
+		return nil, ErrRevise
+	}
+	if t.Kind == types.Binary && style.Canonical {
+		arr, err := g.Base64(col, cast.Exact)
+		return arr, g.Locate(col, err)
+	}
 	surprising := f.needsWatching(g, col)
 	arr, err := g.Array(col, cells.Conversion{Type: t, Point: style.Mark, Zone: style.Zone, Parse: func(text []byte) (scalar.Value, error) {
 		value, routine, err := spelling.Parse(text, t, style)
@@ -135,8 +150,9 @@ func (f *feed) needsWatching(g *cells.Grid, col int) bool {
 func (c *converter) fromBatch(batch arrow.Record) (_ arrow.Record, err error) {
 	arrays := make([]arrow.Array, len(c.read))
 	for i, f := range c.stored {
-		if arrays[f.output.slot], err = f.fit(batch.Column(i)); err != nil {
-			return nil, locate(c.explain(f.output, err), f.output.Name)
+		slot := f.output.slot
+		if arrays[slot], err = c.fitStored(f, batch.Column(i), c.readSchema.Field(slot).Type); err != nil {
+			return nil, locate(err, f.output.Name)
 		}
 	}
 	absent := filler{converter: c, rows: int(batch.NumRows())}
@@ -150,7 +166,16 @@ func (c *converter) fromBatch(batch arrow.Record) (_ arrow.Record, err error) {
 	return array.NewRecord(c.readSchema, arrays, batch.NumRows()), nil
 }
 
-// fit converts a column of Parquet or Arrow. The result is arr itself or needs no Release.
+// fitStored converts a column of Parquet or Arrow, or a part of one. The result is arr itself or needs no Release.
+func (c *converter) fitStored(f *feed, arr arrow.Array, dt arrow.DataType) (arrow.Array, error) {
+	if f.stored.IsNested() {
+		return c.fitNested(f, arr, dt)
+	}
+	arr, err := f.fit(arr)
+	return arr, c.explain(f.output, err)
+}
+
+// fit is [converter.fitStored] for a flat column.
 func (f *feed) fit(arr arrow.Array) (arrow.Array, error) {
 	if err := checkSizes(arr); err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ type file struct {
 	byHeader map[string]int // the columns of JSON, which has them in any order
 	hasRows  atomic.Bool    // of text, even if they have no fields
 	surveyed bool
+	pins     pins
 
 	folders   []folderKey
 	names     []string // kept for columnNames
@@ -36,7 +37,7 @@ type file struct {
 	note      string   // on how it differs from the other files
 }
 
-// fileColumn is a column of a file, or a key=value folder above the file.
+// fileColumn is a column of a file, a part of a nested one, or a key=value folder above the file.
 type fileColumn struct {
 	header  string
 	line    int64            // where the header is
@@ -44,6 +45,8 @@ type fileColumn struct {
 	profile spelling.Profile // in text or a folder
 	folder  *string          // its value
 	hasTwin bool             // some row of JSON has this key in another letter case too
+	count   int64            // of the objects that have it, if it is a member of some
+	nesting
 
 	unreadable error // why a column of Parquet or Arrow has no type; it matters only if the column is wanted
 }

@@ -27,7 +27,7 @@ func (o *Options) AddReadingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Decimal, "decimal", "", "the decimal mark: `point|comma` (default: detected)")
 	flags.StringVar(&o.DateOrder, "date-order", "", "the order in dates such as 03/04/2026: `dmy|mdy|ymd`")
 	flags.StringArrayVar(&o.Nulls, "null", nil, "`TEXT` that means NULL, such as NA (repeatable)")
-	flags.StringArrayVar(&o.Types, "type", nil, "`COLUMN=TYPE` for a new column, in place of the inferred type (repeatable)")
+	flags.StringArrayVar(&o.Types, "type", nil, "`COLUMN=TYPE` for a new column or a field such as buyer.zip; string keeps JSON text (repeatable)")
 	flags.StringVar(&o.Timezone, "timezone", "", "the `ZONE` of times that have none, such as Europe/London (default: UTC)")
 	flags.BoolVar(&o.CutNanoseconds, "cut-nanoseconds", false, "drop the digits of a time below a microsecond")
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeplake/skep/internal/data/scalar"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/format/spelling"
 )
@@ -13,7 +15,7 @@ import (
 // and columns that became text.
 func (p *Plan) Notes() []string {
 	var remarks []string
-	for _, out := range p.results {
+	for _, out := range withParts(p.results) {
 		if remark := out.remark(); remark != "" {
 			remarks = append(remarks, remark)
 		}
@@ -63,6 +65,18 @@ func (p *Plan) gapNotes() (notes []string) {
 			}
 		}
 	}
+	for _, out := range withParts(p.results) {
+		if out.parent == nil || out.parent.Type.Kind != types.Struct {
+			continue
+		}
+		switch missing := out.filesWithoutField(); {
+		case len(missing) == 0:
+		case len(out.feeds) == 0:
+			absent = append(absent, out.path())
+		default:
+			notes = append(notes, gapNote(out.path(), missing))
+		}
+	}
 	const mostNames = 20
 	if len(absent) > mostNames {
 		absent = append(absent[:mostNames], fmt.Sprintf("and %d more", len(absent)-mostNames))
@@ -71,6 +85,16 @@ func (p *Plan) gapNotes() (notes []string) {
 		notes = slices.Insert(notes, 0, "columns that the input lacks are NULL: "+strings.Join(absent, ", "))
 	}
 	return notes
+}
+
+// filesWithoutField lists the files that have the struct which an output is a field of, but not that field.
+func (o *output) filesWithoutField() (missing []*filePlan) {
+	for _, f := range o.parent.feeds {
+		if (f.firstObject != nil || f.stored.IsNested()) && f.byField[o.index] == nil {
+			missing = append(missing, f.file)
+		}
+	}
+	return missing
 }
 
 func gapNote(name string, files []*filePlan) string {
@@ -83,14 +107,36 @@ func gapNote(name string, files []*filePlan) string {
 	return fmt.Sprintf("%s and %d more lack the column %s, which is NULL in their rows", cells.Printable(files[0].Name), len(files)-1, name)
 }
 
-// remark says why a new column is a string, if one would not expect it.
+// remark says why a new column is a string or a map, if one would not expect it.
 func (o *output) remark() string {
-	if !o.isInferred() || !o.Type.IsText() {
+	switch {
+	case !o.isInferred():
 		return ""
+	case o.someKey != "":
+		return fmt.Sprintf("column %s: its keys, such as %s, look like data, so it is a map; --type can make it a struct, or string",
+			o.path(), scalar.Quote([]byte(o.someKey)))
+	case !o.Type.IsText():
+		return ""
+	case o.hasNested:
+		return o.mixtureRemark()
 	}
 	var all spelling.Profile
 	for _, f := range o.feeds {
 		all.Merge(&f.profile)
 	}
-	return all.Remark(o.Name)
+	return all.Remark(o.path())
+}
+
+// mixtureRemark names the first object or array of a column that has values of other kinds too.
+func (o *output) mixtureRemark() string {
+	const outcome = "beside values of another kind, so the column keeps them as JSON text"
+	for _, f := range o.feeds {
+		switch {
+		case f.firstObject != nil || f.stored.IsNested() && f.stored.Kind != types.Array:
+			return fmt.Sprintf("%s: it has objects %s", f.firstNested(), outcome)
+		case f.firstArray != nil || f.stored.IsNested():
+			return fmt.Sprintf("%s: it has arrays %s", f.firstNested(), outcome)
+		}
+	}
+	return fmt.Sprintf("column %s: it has empty objects %s", o.path(), outcome)
 }

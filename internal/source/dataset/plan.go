@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -46,17 +45,16 @@ type Target struct {
 // Plan says which column each column of each file feeds, how it is read, and what is then made of the rows.
 type Plan struct {
 	*Dataset
-	target   Target
-	outputs  []*output       // the table's, and then new ones
-	names    directory       // of outputs
-	taken    map[string]bool // their names in lower case
-	excluded []*output       // for each name of --exclude, or nil while no file has it
-	renamed  []bool          // for each of --rename, whether some file has it
-	computed []*output       // for each of --set
+	target Target
+	fieldSet
+	excluded []*output // for each name of --exclude, or nil while no file has it
+	renamed  []bool    // for each of --rename, whether some file has it
+	computed []*output // for each of --set
 	files    []*filePlan
 
 	read         []*output // those that are read from the files
 	readSchema   *arrow.Schema
+	leaves       int       // below the nested ones among them
 	results      []*output // those of the stream
 	schema       *arrow.Schema
 	streamSchema *arrow.Schema // schema, and then any signals
@@ -65,7 +63,7 @@ type Plan struct {
 	rejects      *rejects      // nil unless bad rows are set aside
 }
 
-// output is a column as it is read from the files or computed, and as the table is to have it.
+// output is a column, or a part of a nested one, as it is read from the files or computed, and as the table is to have it.
 type output struct {
 	types.Field
 	before  *types.Field // as the table has it; nil if it is new
@@ -84,11 +82,13 @@ type output struct {
 	summary spelling.Summary // of its text
 	stored  types.Type       // the widest in Parquet and Arrow files, or that of its expression
 	feeds   []*feed
+
+	branching
 }
 
 // isInferred reports whether the column's type is to come from its values.
 func (o *output) isInferred() bool {
-	return !o.chosen && (o.before == nil || o.before.Guess == types.Waiting)
+	return !o.chosen && !o.isMapKey && (o.before == nil || o.before.IsWaiting())
 }
 
 func (o *output) isRead() bool { return len(o.feeds) > 0 && (!o.hidden || o.used) }
@@ -101,12 +101,19 @@ type feed struct {
 	spelled int     // in how many ways, if JSON's rows differ in the letter case of its key
 	context spelling.Context
 	verdict spelling.Verdict
+
+	parent  *feed
+	parts   []*feed          // in the file's order
+	byKey   map[string]*feed // for a struct
+	byField map[int]*feed    // by the index of their outputs
 }
 
 type filePlan struct {
 	*file
-	feeds  []*feed
-	feedOf []int // for each of the file's own columns
+	feeds   []*feed
+	feedOf  []int   // for each of the file's own columns
+	parts   []*feed // of its nested feeds, at any depth
+	isStale bool    // it has to be surveyed again for this plan
 
 	rows, filtered atomic.Int64 // streamed so far, and left out by --where
 	skipped        skippedRows
@@ -148,7 +155,7 @@ func (p *Plan) rehearse(ctx context.Context) error {
 }
 
 func (d *Dataset) plan(target Target) (*Plan, error) {
-	p := &Plan{Dataset: d, target: target, taken: map[string]bool{}, excluded: make([]*output, len(d.shape.excluded))}
+	p := &Plan{Dataset: d, target: target, excluded: make([]*output, len(d.shape.excluded))}
 	p.renamed = make([]bool, len(d.shape.renames))
 	for i := range target.Fields {
 		p.addOutput(&output{Field: target.Fields[i], before: &target.Fields[i]})
@@ -157,11 +164,7 @@ func (d *Dataset) plan(target Target) (*Plan, error) {
 		return nil, err
 	}
 	if err := p.resolveNames(); err != nil {
-		// More rows of JSON may bring the key that is missing.
-		if slices.ContainsFunc(d.files, func(f *file) bool { return f.format == formatJSON && !f.surveyed }) {
-			return nil, errUnsettled
-		}
-		return nil, err
+		return nil, p.unlessUnsettled(err)
 	}
 	if err := p.refuseNewColumns(); err != nil {
 		return nil, err
@@ -181,17 +184,19 @@ func (d *Dataset) plan(target Target) (*Plan, error) {
 	return p, nil
 }
 
+// unlessUnsettled returns the error for a name that the input lacks, unless more rows of JSON may bring it.
+func (p *Plan) unlessUnsettled(err error) error {
+	if slices.ContainsFunc(p.files, func(fp *filePlan) bool { return fp.format == formatJSON && !fp.surveyed }) {
+		return errUnsettled
+	}
+	return err
+}
+
 // Close frees what the plan holds of rejected rows.
 func (p *Plan) Close() {
 	if p.rejects != nil {
 		p.rejects.close()
 	}
-}
-
-func (p *Plan) addOutput(out *output) {
-	p.names.add(out.Name, out.SourceName)
-	p.taken[strings.ToLower(out.Name)] = true
-	p.outputs = append(p.outputs, out)
 }
 
 // isEmpty reports whether no file has even a header.
@@ -237,7 +242,13 @@ func (p *Plan) refuseNewColumns() error {
 	return &cells.Error{Place: out.feeds[0].place(), Err: err}
 }
 
-func (f *feed) place() cells.Place { return f.file.place(f.fileColumn) }
+func (f *feed) place() cells.Place {
+	place := f.file.place(f.fileColumn)
+	for above := f.parent; above != nil; above = above.parent {
+		place.Line, place.Column = cmp.Or(place.Line, above.line), above.header+"."+place.Column
+	}
+	return place
+}
 
 func namesOf(outputs []*output) []string {
 	names := make([]string, len(outputs))
@@ -270,17 +281,6 @@ func (p *Plan) Column(header string) (string, error) {
 // One that has no value and no type yet is void.
 func (p *Plan) Schema() *arrow.Schema { return p.schema }
 
-// Changed returns the table's columns whose types must change before it takes the stream.
-func (p *Plan) Changed() []types.Field {
-	var fields []types.Field
-	for _, out := range p.results {
-		if old := out.before; old != nil && out.Type.Kind != types.Null && (!out.Type.Equal(old.Type) || out.Guess != old.Guess) {
-			fields = append(fields, out.Field)
-		}
-	}
-	return fields
-}
-
 func schemaOf(outputs []*output) *arrow.Schema {
 	fields := make([]types.Field, len(outputs))
 	for i, out := range outputs {
@@ -292,24 +292,40 @@ func schemaOf(outputs []*output) *arrow.Schema {
 
 func (p *Plan) applyTypes() error {
 	for _, choice := range p.types {
+		if out, field := p.nestedColumnAt(choice.column); out != nil {
+			out.choices = append(out.choices, typeChoice{field, choice.t})
+			continue
+		}
 		out, err := p.findInput(choice.column)
 		if err != nil {
 			return fmt.Errorf("--type: %w", err)
 		}
-		if !out.isInferred() && !out.Type.Equal(choice.t) && (out.chosen || !p.target.Widen) {
-			return fmt.Errorf("--type: the column %s is %s already; --widen changes it", out.Name, out.Type)
+		if err := p.choose(out, choice.t); err != nil {
+			return err
 		}
-		if out.isInferred() || !out.Type.Equal(choice.t) {
-			out.Type, out.Guess = choice.t, ""
-		}
-		out.chosen = true
 	}
+	return nil
+}
+
+// choose gives an output the type that --type names.
+func (p *Plan) choose(out *output, t types.Type) error {
+	if !out.isInferred() && !out.Type.Equal(t) && (out.chosen || !p.target.Widen) {
+		return fmt.Errorf("--type: the column %s is %s already; --widen changes it", out.path(), out.Type)
+	}
+	if out.isInferred() || !out.Type.Equal(t) {
+		out.Type, out.Guess = t, ""
+	}
+	out.chosen = true
 	return nil
 }
 
 func (p *Plan) checkRequired() error {
 	for _, name := range p.target.Required {
-		if _, err := p.find(name); err != nil {
+		_, err := p.find(name)
+		if nested, field := p.nestedColumnAt(name); err != nil && nested != nil {
+			return fmt.Errorf("partition key: one that comes from a field needs a name, as in %s", cells.Printable(SnakeCase(field)+"="+name))
+		}
+		if err != nil {
 			return fmt.Errorf("partition key: %w", err)
 		}
 		if err := p.require(name, "which the table is partitioned by"); err != nil {

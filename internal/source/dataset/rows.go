@@ -97,6 +97,8 @@ func (d delivery) deliver(rows rawRows) error {
 			d.file.rows.Add(rec.NumRows())
 			d.file.filtered.Add(int64(to-from) - rec.NumRows())
 			from, size, err = to, 2*size, d.emit(rec, place)
+		case errors.Is(err, errTooManyRows):
+			size, err = (to-from)/2, nil
 		case !inRow || d.aside == nil:
 		case to-from > 1:
 			size, err = (to-from)/2, nil

@@ -171,6 +171,10 @@ func (p *Plan) exclude(fp *filePlan, headers []string) error {
 // A table that takes no new columns guards itself, unless it has a column of a like name.
 func (p *Plan) checkShapeNames() error {
 	check := func(flag, name string) error {
+		if nested, _ := p.nestedColumnAt(name); nested != nil {
+			return fmt.Errorf("%s takes whole columns, and %s is a field of %s; --set can build a struct of other fields",
+				flag, cells.Printable(name), nested.Name)
+		}
 		known := namesOf(slices.DeleteFunc(slices.Clone(p.outputs), func(o *output) bool { return len(o.feeds) == 0 }))
 		hint := suggest.Hint(SnakeCase(name), known)
 		if p.target.Closed && hint == "" {

@@ -55,7 +55,7 @@ func (p *Plan) compileShape() error {
 		s.types = append(s.types, types.Of(types.String))
 	}
 	if err := s.bind(); err != nil {
-		return err
+		return p.unlessUnsettled(err)
 	}
 	for _, out := range p.outputs {
 		if index, ok := s.columns[out]; ok && !out.hidden {
@@ -74,15 +74,81 @@ func (p *Plan) compileShape() error {
 		}
 		s.addSignal(DeleteColumn, types.Boolean, s.add(step{value: deletes}, deletes.Type()))
 	}
-	if p.maxErrors > 0 {
-		for _, text := range p.target.Derived {
-			if derived, err := expr.Compile(text, p.schema); err == nil { // else the table reports it
-				s.derived = append(s.derived, derived)
-			}
+	for _, text := range p.target.Derived {
+		if err := s.addDerived(text); err != nil {
+			return err
 		}
 	}
 	if p.maxErrors > 0 || len(s.steps) > 0 || s.where != nil || len(p.read) > len(p.results) || p.listsLacking {
 		p.shaping = s.shaping
+	}
+	return nil
+}
+
+// addDerived tries the expression of a partition key. The table reports most of its faults.
+func (s *scope) addDerived(text string) error {
+	e, err := syntax.ParseExpr(text)
+	if err != nil || s.isEmpty() || s.Resolve(e) != nil {
+		return nil //nolint:nilerr // See above.
+	}
+	derived, err := expr.Compile(syntax.Format(e), s.schema)
+	if err != nil {
+		return s.unlessUnsettled(nil)
+	}
+	if out := s.outputOf(e); out != nil && len(out.feeds) > 0 && derived.Type().IsNested() {
+		return out.feeds[0].refuseKey()
+	}
+	if s.maxErrors > 0 {
+		s.derived = append(s.derived, derived)
+	}
+	return nil
+}
+
+// Resolve gives the columns and fields in an expression the names that they have in the table.
+func (p *Plan) Resolve(e syntax.Expr) (err error) {
+	syntax.Walk(e, func(e syntax.Expr) bool {
+		if ref, ok := e.(*syntax.ColumnRef); ok && err == nil {
+			var name string
+			if name, err = p.Column(ref.Name); err == nil {
+				ref.Name = name
+			}
+		}
+		p.resolveField(e)
+		return true
+	})
+	return err
+}
+
+// resolveField lets the user write a field as the files do, as in buyer.zipCode.
+func (p *Plan) resolveField(e syntax.Expr) {
+	if field, ok := e.(*syntax.Field); ok {
+		if out := p.outputOf(field); out != nil {
+			field.Name = out.Name
+		}
+	}
+}
+
+// outputOf returns the column or the part that an expression names, or nil.
+func (p *Plan) outputOf(e syntax.Expr) *output {
+	switch e := e.(type) {
+	case *syntax.ColumnRef:
+		out, _ := p.findInput(e.Name)
+		return out
+	case *syntax.Index:
+		if out := p.outputOf(e.X); out != nil && out.Type.Kind != types.Struct && len(out.parts.outputs) > 0 {
+			return out.parts.outputs[len(out.parts.outputs)-1]
+		}
+	case *syntax.Field:
+		out := p.outputOf(e.X)
+		for out != nil && out.Type.Kind == types.Array && len(out.parts.outputs) > 0 {
+			out = out.parts.outputs[0]
+		}
+		if out == nil || out.Type.Kind != types.Struct {
+			return nil
+		}
+		if i, found, _ := out.parts.names.find(e.Name); found {
+			return out.parts.outputs[i]
+		}
 	}
 	return nil
 }
@@ -128,6 +194,7 @@ func (s *scope) add(next step, t types.Type) int {
 }
 
 func (s *scope) resolve(e syntax.Expr) (expr.Expr, error) {
+	s.resolveField(e)
 	switch e := e.(type) {
 	case *syntax.Call:
 		if e.Name == FileNameFunction && len(e.Args) == 0 {

@@ -113,13 +113,13 @@ func (s *stream) openText(c *converter) error {
 		return err
 	}
 	s.finish = done
-	width := max(len(c.sources), len(c.file.feeds))
+	width := max(len(c.sources), len(c.file.feeds)) + c.leaves
 	s.next = func(ctx context.Context) (column.Task, error) {
 		chunk, err := chunks.Next()
 		if err != nil {
 			return nil, err
 		}
-		column.Reserve(ctx, chunk.Footprint(width))
+		column.Reserve(ctx, chunk.Footprint(width)+c.file.tokenFootprint(chunk))
 		return s.task(c, func(d delivery) error {
 			defer c.file.skipped.add(chunk)
 			if d.aside != nil {
@@ -141,7 +141,7 @@ func (s *stream) openBinary(ctx context.Context, c *converter) error {
 	data := s.data
 	wanted := make([]wantedColumn, len(c.stored))
 	for i, f := range c.stored {
-		wanted[i] = wantedColumn{f.fileColumn, f.output.Type}
+		wanted[i] = wantedColumn{f.fileColumn, f.readAs()}
 	}
 	rows, err := c.file.batches(ctx, data, wanted)
 	if err != nil {

@@ -156,6 +156,14 @@ func (f *file) chunks(data *source.File) (_ *cells.Splitter, done func(), err er
 	return chunks, func() { content.Close() }, nil
 }
 
+// tokenFootprint is about what the objects and arrays within the rows of a chunk take while they are read.
+func (f *file) tokenFootprint(chunk *cells.Chunk) int64 {
+	if !slices.ContainsFunc(f.columns, (*fileColumn).isNested) {
+		return 0
+	}
+	return 3 * int64(len(chunk.Data))
+}
+
 // parse passes on the grids of a chunk, which it releases. The rows will have width columns.
 func (f *file) parse(chunk *cells.Chunk, width int, use func(*cells.Grid) error) error {
 	defer chunk.Release()
@@ -171,9 +179,7 @@ func (f *file) parse(chunk *cells.Chunk, width int, use func(*cells.Grid) error)
 		return chunk.Errorf(len(chunk.Data), "the last character is broken; is the file cut short?")
 	}
 	return f.text.Parse(chunk, cells.RowLimit(width), func(g *cells.Grid) error {
-		if len(f.nulls) > 0 {
-			f.clearNulls(g)
-		}
+		f.clearNulls(g)
 		if err := f.checkGrid(g); err != nil {
 			return err
 		}
@@ -182,6 +188,9 @@ func (f *file) parse(chunk *cells.Chunk, width int, use func(*cells.Grid) error)
 }
 
 func (f *file) clearNulls(g *cells.Grid) {
+	if len(f.nulls) == 0 {
+		return
+	}
 	for _, spans := range g.Columns {
 		for row, span := range spans[:g.Rows] {
 			if slices.Contains(f.nulls, string(g.Field(span))) {
@@ -205,12 +214,26 @@ func (f *file) profile(chunk *cells.Chunk) (found []*fileColumn, err error) {
 			if col == len(found) {
 				found = append(found, &fileColumn{header: header, line: g.Place(max(g.FirstValue(col), 0), col).Line})
 			}
-			found[col].profile.Observe(g, col)
+			f.observeColumn(found[col], g, col)
 			found[col].hasTwin = found[col].hasTwin || g.HasTwin(col)
 		}
 		return nil
 	})
 	return found, err
+}
+
+func (f *file) observeColumn(c *fileColumn, g *cells.Grid, col int) {
+	if f.pins == nil && !g.HasNested(col) {
+		c.profile.Observe(g, col)
+		return
+	}
+	pin := f.pinOf(col, c.header)
+	if _, holdsJSON := f.pins[pin]; holdsJSON && f.format == formatCSV {
+		g, _ = jsonrows.FromText(g, col, func(*cells.Error) error { return nil }) // the stream will come to the fault
+		col = 0
+		defer g.Release()
+	}
+	f.observe(c, g, col, pin, 0)
 }
 
 // absorb adds the findings of the next chunk.
@@ -222,12 +245,14 @@ func (f *file) absorb(found []*fileColumn) error {
 				if len(f.columns) == cells.MaxColumns {
 					return &cells.Error{Place: f.place(c), Err: cells.ErrTooWide}
 				}
-				f.byHeader[c.header], f.columns = len(f.columns), append(f.columns, c)
-				continue
+				col, f.columns = len(f.columns), append(f.columns, &fileColumn{header: c.header, line: c.line})
+				f.byHeader[c.header] = col
 			}
 		}
-		f.columns[col].profile.Merge(&c.profile)
-		f.columns[col].hasTwin = f.columns[col].hasTwin || c.hasTwin
+		f.columns[col].absorb(c)
+		if c.isNested() {
+			f.prune(f.columns[col], f.pinOf(col, c.header))
+		}
 	}
 	return nil
 }
@@ -252,7 +277,7 @@ func (f *file) survey(ctx context.Context, turns turns) error {
 	}
 	defer done()
 	for _, c := range f.columns {
-		c.profile = spelling.Profile{}
+		c.profile, c.nesting = spelling.Profile{}, nesting{}
 	}
 	err = f.profileAll(ctx, chunks, turns)
 	f.surveyed = err == nil

@@ -21,6 +21,17 @@ func (p *Plan) settleTypes() error {
 			out.slot, p.read = len(p.read), append(p.read, out)
 		}
 	}
+	var err error
+	for _, out := range p.read {
+		if err = p.branch(out); err != nil {
+			break
+		}
+	}
+	if slices.ContainsFunc(p.files, func(fp *filePlan) bool { return fp.isStale }) {
+		return errUnsettled
+	} else if err != nil {
+		return err
+	}
 	p.judge()
 	for _, out := range p.read {
 		if err := p.settle(out); err != nil {
@@ -37,15 +48,17 @@ func (p *Plan) judge() {
 	var everywhere spelling.Evidence
 	nearby := make([]spelling.Evidence, len(p.files))
 	for i, fp := range p.files {
-		for _, f := range fp.feeds {
-			if f.output != nil && (f.output.isInferred() || !f.output.Type.IsText()) {
+		for _, f := range slices.Concat(fp.feeds, fp.parts) {
+			// JSON within CSV says nothing of how the other columns are written.
+			isNative := f.output != nil && (fp.format != formatCSV || f.parent == nil && !f.holdsJSONText())
+			if isNative && (f.output.isInferred() || !f.output.Type.IsText()) {
 				nearby[i].Add(&f.profile)
 				everywhere.Add(&f.profile)
 			}
 		}
 	}
 	for i, fp := range p.files {
-		for _, f := range fp.feeds {
+		for _, f := range slices.Concat(fp.feeds, fp.parts) {
 			f.context = spelling.Context{Given: p.styleOf(f), Evidence: nearby[i].Or(everywhere), Delimiter: fp.text.delimiter}
 			f.context.Inferring = f.output != nil && f.output.isInferred()
 			f.verdict = f.profile.Judge(f.context)
@@ -56,10 +69,11 @@ func (p *Plan) judge() {
 // styleOf returns what is known of how to read a feed before looking at its values.
 func (p *Plan) styleOf(f *feed) spelling.Style {
 	style := p.style
-	if f.file.format != formatCSV || f.folder != nil {
+	isCSV := f.file.format == formatCSV && f.parent == nil
+	if !isCSV || f.folder != nil {
 		style.Mark = '.'
 	}
-	style.Canonical = f.file.format != formatCSV && f.folder == nil
+	style.Canonical = !isCSV && f.folder == nil
 	if o := f.output; o != nil {
 		style.Guessed = !o.chosen && o.before != nil && o.before.Guess == types.Guessed
 		style.IsKey, style.Rounds = o.isKey, o.chosen
@@ -69,9 +83,12 @@ func (p *Plan) styleOf(f *feed) spelling.Style {
 
 // settle chooses the type of an output, and checks that each file can feed it.
 func (p *Plan) settle(o *output) error {
+	if len(o.parts.outputs) > 0 {
+		return p.settleParts(o)
+	}
 	for _, f := range o.feeds {
 		if f.unreadable != nil {
-			return &cells.Error{Place: f.place(), Err: fmt.Errorf("%w; --exclude leaves the column out", f.unreadable)}
+			return f.refuseUnreadable()
 		}
 		o.summary, o.stored = o.summary.Merge(f.verdict.Summary), wider(o.stored, f.stored)
 		o.isKey = o.isKey || f.folder != nil
@@ -83,7 +100,7 @@ func (p *Plan) settle(o *output) error {
 	case o.isInferred():
 		o.Type, o.settled = o.typeFor(o.summary)
 		o.Guess = o.guess()
-	case p.mayWiden(o) && (p.outgrown.has(o.Name) || cast.Check(o.stored, o.Type, cast.Exact) != nil):
+	case p.mayWiden(o) && (p.outgrown.has(o.path()) || cast.Check(o.stored, o.Type, cast.Exact) != nil):
 		o.widen()
 	}
 	if o.computed {
@@ -95,6 +112,9 @@ func (p *Plan) settle(o *output) error {
 		} else if err != nil {
 			return errUnsettled
 		}
+		if f.stored.IsNested() && o.Type.IsText() {
+			continue // as JSON
+		}
 		if err := cast.Check(f.stored, o.Type, cast.Exact); err != nil {
 			return &cells.Error{Place: f.place(), Err: err}
 		}
@@ -102,8 +122,15 @@ func (p *Plan) settle(o *output) error {
 	return nil
 }
 
+func (f *feed) refuseUnreadable() error {
+	return &cells.Error{Place: f.place(), Err: fmt.Errorf("%w; --exclude leaves the column out", f.unreadable)}
+}
+
 // typeFor returns the type for an output's stored values and for text with a summary. It is void if there are none.
 func (o *output) typeFor(summary spelling.Summary) (t types.Type, settled bool) {
+	if o.hasNested {
+		return types.Of(types.String), true
+	}
 	t, settled = summary.Type()
 	if exact, ok := summary.Decimal(); ok && (o.stored.Kind == types.Decimal || o.before != nil && o.before.Type.Kind == types.Decimal) {
 		t = exact
@@ -128,7 +155,7 @@ func (o *output) guess() string {
 	return ""
 }
 
-// wider returns a type for the values of both a and b.
+// wider returns a type for the values of both a and b. Nested types that differ are widened leaf by leaf instead.
 func wider(a, b types.Type) types.Type {
 	if a.Kind > b.Kind {
 		a, b = b, a

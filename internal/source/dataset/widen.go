@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/skeplake/skep/internal/data/column"
@@ -31,7 +32,9 @@ func (o *outgrown) add(name string) {
 func (o *outgrown) has(name string) bool { return o.columns[name] }
 func (o *outgrown) any() bool            { return len(o.columns) > 0 }
 
-func (p *Plan) mayWiden(o *output) bool { return p.target.Widen && !o.chosen && !o.isInferred() }
+func (p *Plan) mayWiden(o *output) bool {
+	return p.target.Widen && !o.chosen && o.before != nil && !o.isInferred() && !o.Type.IsNested()
+}
 
 // widen gives a column of the table a type that holds the input's values too, if there is one.
 // A declared type stays within its kind. A guess may turn out to have been text all along.
@@ -56,7 +59,7 @@ func (p *Plan) explain(o *output, err error) error {
 		return err
 	}
 	if p.mayWiden(o) && !o.widened && refusal.Reason != scalar.NotUTF8 {
-		p.outgrown.add(o.Name)
+		p.outgrown.add(o.path())
 		return ErrRevise
 	}
 	if hint := o.hint(refusal.Reason); hint != "" {
@@ -74,19 +77,62 @@ func (o *output) hint(reason scalar.Reason) string {
 	case reason == scalar.LosesNanoseconds:
 		return nanosecondsHint
 	case o.before == nil && o.stored.Kind == types.Decimal:
-		return fmt.Sprintf("--type %s=TYPE chooses another decimal type, or string", o.Name)
+		return fmt.Sprintf("--type %s=TYPE chooses another decimal type, or string", o.path())
 	case o.before == nil, o.chosen, reason == scalar.NotUTF8, reason == scalar.LosesZone:
 		return ""
 	case reason == scalar.LosesSpelling:
-		return fmt.Sprintf("--widen makes the column a string, and --type %s=%s says that it is a number", o.Name, o.Type)
+		return fmt.Sprintf("--widen makes the column a string, and --type %s=%s says that it is a number", o.path(), o.Type)
 	case reason == scalar.LosesDigits && o.Type.IsFloat():
-		return fmt.Sprintf("--widen changes the column's type, and --type %s=%s rounds the value", o.Name, o.Type)
+		return fmt.Sprintf("--widen changes the column's type, and --type %s=%s rounds the value", o.path(), o.Type)
 	case o.widened:
-		return fmt.Sprintf("with --widen, --type %s=TYPE chooses the column's new type", o.Name)
+		return fmt.Sprintf("with --widen, --type %s=TYPE chooses the column's new type", o.path())
 	case reason != scalar.Invalid:
 		return "--widen changes the column's type"
 	case o.Guess == types.Guessed:
 		return "--null names text that means no value, and --widen makes the column a string"
 	}
 	return "--null names text that means no value, and --rejects sets bad rows aside"
+}
+
+// Changed returns the table's columns whose types must change before it takes the stream.
+// They do not have the new fields of structs, which the write adds.
+func (p *Plan) Changed() []types.Field {
+	var fields []types.Field
+	for _, out := range p.results {
+		if out.before == nil {
+			continue
+		}
+		if field := out.retyped(); !isStoredAs(field, *out.before) {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// retyped returns what becomes of a column or a part that the table has.
+func (o *output) retyped() types.Field {
+	switch {
+	case o.Type.Kind == types.Null:
+		return *o.before
+	case o.chosen || o.isInferred() || len(o.parts.outputs) == 0:
+		return o.Field
+	}
+	parts := make([]types.Field, len(o.before.Type.Fields))
+	for i := range parts {
+		parts[i] = o.parts.outputs[i].retyped()
+	}
+	return o.before.WithParts(parts)
+}
+
+// isStoredAs reports whether a table's field has the types and guesses of one in which void stands for waiting.
+func isStoredAs(planned, stored types.Field) bool {
+	switch {
+	case planned.Type.Kind == types.Null:
+		return true
+	case planned.Name != stored.Name || planned.Guess != stored.Guess:
+		return false
+	case planned.Type.IsNested():
+		return planned.Type.Kind == stored.Type.Kind && slices.EqualFunc(planned.Parts(), stored.Parts(), isStoredAs)
+	}
+	return planned.Type.Equal(stored.Type)
 }

@@ -1,0 +1,216 @@
+package jsonrows
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/cells"
+)
+
+// This file takes the objects and arrays of a column apart. Each part is the one column of a grid, so that it is
+// typed and converted as a column of a file is. Fields of another shape count as NULL.
+
+// bounds returns the tokens within a field, which are none unless it opens with that bracket.
+func bounds(g *cells.Grid, span cells.Span, bracket byte) (first, end int32) {
+	if !span.IsNested() {
+		return 0, 0
+	}
+	own := g.Tokens[span.Token()]
+	if g.Text[own.Start] != bracket {
+		return 0, 0
+	}
+	return span.Token() + 1, own.Next
+}
+
+// after returns the token that follows a value and all its parts.
+func after(tokens []cells.Token, at int32) int32 { return max(tokens[at].Next, at+1) }
+
+// put stores the value of a token in a row of a part, and returns the token after it.
+func put(part *cells.Grid, row int, at int32) (next int32) {
+	token := part.Tokens[at]
+	if token.Next > 0 {
+		part.Columns[0][row] = cells.NestedSpan(int(at))
+		return token.Next
+	}
+	part.Columns[0][row] = token.Span
+	if token.Next != cells.Literal {
+		part.Strings[0] = true
+	}
+	return at + 1
+}
+
+// offsetsOf counts the elements of each array, or the entries of each object, as the offsets of Arrow do.
+func offsetsOf(g *cells.Grid, col int, bracket byte, keyTokens int32) (offsets []int32, rowOf func(slot int) int) {
+	offsets = make([]int32, g.Rows+1)
+	var slots int32
+	for row, span := range g.Columns[col][:g.Rows] {
+		for at, end := bounds(g, span, bracket); at < end; at = after(g.Tokens, at+keyTokens) {
+			slots++
+		}
+		offsets[row+1] = slots
+	}
+	return offsets, func(slot int) int {
+		return sort.Search(g.Rows, func(row int) bool { return int(offsets[row+1]) > slot })
+	}
+}
+
+// Elements returns those of the arrays of a column, to be released, and the bounds of each row among them.
+func Elements(g *cells.Grid, col int) (elements *cells.Grid, offsets []int32) {
+	offsets, rowOf := offsetsOf(g, col, '[', 0)
+	elements = g.Part(col, types.ElementName, int(offsets[g.Rows]), rowOf)
+	slot := 0
+	for _, span := range g.Columns[col][:g.Rows] {
+		for at, end := bounds(g, span, '['); at < end; slot++ {
+			at = put(elements, slot, at)
+		}
+	}
+	return elements, offsets
+}
+
+// Entries is [Elements] for the keys and the values of objects.
+func Entries(g *cells.Grid, col int) (keys, values *cells.Grid, offsets []int32) {
+	offsets, rowOf := offsetsOf(g, col, '{', 1)
+	keys = g.Part(col, types.KeyName, int(offsets[g.Rows]), rowOf)
+	values = g.Part(col, types.ValueName, keys.Rows, rowOf)
+	slot := 0
+	for _, span := range g.Columns[col][:g.Rows] {
+		for at, end := bounds(g, span, '{'); at < end; slot++ {
+			at = put(values, slot, put(keys, slot, at))
+		}
+	}
+	return keys, values, offsets
+}
+
+// keyIndex numbers the keys of objects in the order in which they first come.
+type keyIndex struct {
+	keys    []string
+	numbers map[string]int
+	order   []int // of the keys of the last object, which the next one mostly repeats
+}
+
+// guess reports whether a key is the one that the last object had at a position, and its number if so.
+func (x *keyIndex) guess(position int, key []byte) (int, bool) {
+	if position >= len(x.order) {
+		return 0, false
+	}
+	return x.order[position], x.keys[x.order[position]] == string(key)
+}
+
+// number returns that of a key which guess did not know. A new key gets the next.
+func (x *keyIndex) number(position int, key []byte) int {
+	number, known := x.numbers[string(key)]
+	if !known {
+		if x.numbers == nil {
+			x.numbers = map[string]int{}
+		}
+		number, x.keys = len(x.keys), append(x.keys, string(key))
+		x.numbers[x.keys[number]] = number
+	}
+	if position == len(x.order) {
+		x.order = append(x.order, 0)
+	}
+	x.order[position] = number
+	return number
+}
+
+// Census is what the fields of a column hold.
+type Census struct {
+	// FirstObject and FirstArray are rows, or -1.
+	FirstObject, FirstArray int
+	// Objects counts those that have a key.
+	Objects int
+	// Members are in the order in which they first come.
+	Members []Member
+	// TooMany says that there are more keys than were asked for, and that no members are given.
+	TooMany bool
+}
+
+// Member is a key that some objects have.
+type Member struct {
+	Key string
+	// HasTwin says that some object has the key in another letter case too.
+	HasTwin bool
+
+	rows, values []int32
+}
+
+// Count is the number of objects that have the key.
+func (m Member) Count() int { return len(m.rows) }
+
+// Values returns a grid, to be released, with a row for each object that has the key.
+func (m Member) Values(g *cells.Grid, col int) *cells.Grid {
+	part := g.Part(col, m.Key, len(m.rows), func(row int) int { return int(m.rows[row]) })
+	for row, at := range m.values {
+		put(part, row, at)
+	}
+	return part
+}
+
+// Survey takes the census of a column, with up to so many keys. Its cost does not depend on how sparse they are.
+func Survey(g *cells.Grid, col, mostKeys int) Census {
+	spans := g.Columns[col][:g.Rows]
+	first := func(bracket byte) int {
+		return slices.IndexFunc(spans, func(s cells.Span) bool { return s.IsNested() && g.Field(s)[0] == bracket })
+	}
+	c := Census{FirstObject: first('{'), FirstArray: first('[')}
+	var index keyIndex
+	for row, span := range spans {
+		at, end := bounds(g, span, '{')
+		if at < end {
+			c.Objects++
+		}
+		for position := 0; at < end; position, at = position+1, after(g.Tokens, at+1) {
+			key := g.Field(g.Tokens[at].Span)
+			number, ok := index.guess(position, key)
+			if !ok {
+				number = index.number(position, key)
+			}
+			if number == mostKeys {
+				c.Members, c.TooMany = nil, true
+				return c
+			}
+			if number == len(c.Members) {
+				c.Members = append(c.Members, Member{Key: index.keys[number]})
+			}
+			m := &c.Members[number]
+			m.rows, m.values = append(m.rows, int32(row)), append(m.values, at+1)
+		}
+	}
+	markTwins(c.Members)
+	return c
+}
+
+func markTwins(members []Member) {
+	spellings := make(map[string][]*Member, len(members))
+	for i := range members {
+		folded := strings.ToLower(members[i].Key)
+		spellings[folded] = append(spellings[folded], &members[i])
+	}
+	for _, alike := range spellings {
+		if len(alike) == 1 {
+			continue
+		}
+		var rows []int32
+		for _, m := range alike {
+			rows = append(rows, slices.Compact(slices.Clone(m.rows))...)
+		}
+		slices.Sort(rows)
+		hasTwins := len(slices.Compact(rows)) < len(rows)
+		for _, m := range alike {
+			m.HasTwin = hasTwins
+		}
+	}
+}
+
+// brokenString returns the refusal of the first key or scalar, right within a field, that is no text.
+func brokenString(g *cells.Grid, span cells.Span) error {
+	for at, end := bounds(g, span, g.Field(span)[0]); at < end; at = after(g.Tokens, at) {
+		if token := g.Tokens[at]; token.Next == cells.BrokenString {
+			_, err := appendUnescaped(nil, g.Field(token.Span))
+			return err
+		}
+	}
+	return nil
+}

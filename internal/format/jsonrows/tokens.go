@@ -1,0 +1,149 @@
+package jsonrows
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/skeplake/skep/internal/format/cells"
+)
+
+// deepestText is how deep a value may be nested, even if it is only kept as text.
+const deepestText = 10_000
+
+// tokenPool holds the [cells.Grid.Tokens] of chunks that are done.
+var tokenPool = sync.Pool{New: func() any { return new([]cells.Token) }}
+
+// nested reads an object or an array into the grid's tokens.
+func (s *scanner) nested() (cells.Span, error) {
+	first := len(s.grid.Tokens)
+	end, err := s.container(s.at, 1)
+	if err != nil {
+		s.grid.Tokens = s.grid.Tokens[:first]
+		return cells.Span{}, err
+	}
+	s.at = end
+	return cells.NestedSpan(first), nil
+}
+
+// container reads the object or array at data[start], and returns the offset after it.
+// It is the loop in which nested JSON spends its time, so it keeps its position to itself unless it calls for help.
+func (s *scanner) container(start, depth int) (at int, err error) {
+	if depth > deepestText {
+		s.at = start
+		return 0, syntaxError{fmt.Errorf("the value is nested more than %d levels deep", deepestText)}
+	}
+	g, data := s.grid, s.data
+	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
+	g.Tokens = append(g.Tokens, cells.Token{})
+	c, at := nextByte(data, start+1)
+	for wantsKey := isObject; c != closer || len(g.Tokens) > own+1; wantsKey = isObject && !wantsKey {
+		switch {
+		case c == '"':
+			if end, escaped := stringEnd(data, at+1); !escaped && end < len(data) && data[end] == '"' {
+				g.Tokens = append(g.Tokens, stringToken(data, cells.SpanOf(at+1, end)))
+				at = end + 1
+			} else {
+				at, err = s.escapedString(at)
+			}
+		case wantsKey && (!s.inField || c == '{' || c == '['):
+			return 0, s.expectedAt(at, "a key in double quotes")
+		case c == '{' || c == '[':
+			at, err = s.container(at, depth+1)
+		default:
+			var span cells.Span
+			span, at, err = s.literal(at)
+			g.Tokens = append(g.Tokens, cells.Token{Span: span})
+		}
+		if err != nil {
+			return 0, err
+		}
+		switch c, at = nextByte(data, at); {
+		case wantsKey && c != ':':
+			return 0, s.expectedAt(at, ":")
+		case c == closer:
+			g.Tokens[own] = cells.Token{Span: cells.SpanOf(start, at+1), Next: int32(len(g.Tokens))}
+			return at + 1, nil
+		case !wantsKey && c != ',':
+			return 0, s.expectedAt(at, ", or "+string(closer))
+		}
+		c, at = nextByte(data, at+1)
+	}
+	g.Tokens[own] = cells.Token{Span: cells.SpanOf(start, at+1), Next: int32(len(g.Tokens))}
+	return at + 1, nil
+}
+
+// nextByte returns the first byte from data[at] on that is no blank, or 0 at the end, and its offset.
+func nextByte(data []byte, at int) (byte, int) {
+	for ; at < len(data); at++ {
+		if c := data[at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c, at
+		}
+	}
+	return 0, at
+}
+
+func stringToken(text []byte, span cells.Span) cells.Token {
+	if span.Start == span.End || isNotFinite(text[span.Start:span.End]) {
+		return cells.Token{Span: span, Next: cells.Literal}
+	}
+	return cells.Token{Span: span, Next: cells.String}
+}
+
+// escapedString adds the token of the string at data[start], and returns the offset after it.
+// Half of a surrogate pair is no fault until the string is needed, since JSON text can keep it.
+func (s *scanner) escapedString(start int) (int, error) {
+	g := s.grid
+	s.at = start + 1
+	span, err := s.string()
+	switch {
+	case err == nil:
+		g.Tokens = append(g.Tokens, stringToken(g.Text, span))
+	case json.Valid(s.data[start:s.at]):
+		g.Tokens = append(g.Tokens, cells.Token{Span: cells.SpanOf(start+1, s.at-1), Next: cells.BrokenString})
+		g.HasBrokenStrings = true
+	default:
+		return 0, err
+	}
+	return s.at, nil
+}
+
+// FromText reads the text of each field of a column as one JSON value, and returns a grid of those, to be released.
+// Blank text is NULL. So is text that is no JSON, if refuse returns nil for it. A key need not be in quotes if it
+// is a number or a boolean, since Hive prints maps so.
+func FromText(g *cells.Grid, col int, refuse func(*cells.Error) error) (*cells.Grid, error) {
+	values := g.Part(col, "", g.Rows, func(row int) int { return row })
+	values.Text, values.Tokens = nil, nil
+	spans := values.Columns[0]
+	for row, span := range g.Columns[col][:g.Rows] {
+		spans[row] = cells.Span{Start: int32(len(values.Text)), End: int32(len(values.Text) + len(g.Field(span)))}
+		values.Text = append(values.Text, g.Field(span)...)
+	}
+	s, all := scanner{grid: values, inField: true}, values.Text
+	for row, span := range spans {
+		s.data, s.at = all[:span.End], int(span.Start)
+		value, err := s.wholeValue()
+		if fault, ok := errors.AsType[syntaxError](err); ok {
+			if err := refuse(&cells.Error{Place: values.Place(row, 0), Err: fault.error}); err != nil {
+				values.Release()
+				return nil, err
+			}
+			value = cells.Span{}
+		}
+		spans[row] = value
+	}
+	return values, nil
+}
+
+// wholeValue reads all that is left as one value.
+func (s *scanner) wholeValue() (cells.Span, error) {
+	if s.skipSpace(); s.at == len(s.data) {
+		return cells.Span{}, nil
+	}
+	value, _, err := s.value()
+	if s.skipSpace(); err == nil && s.at < len(s.data) {
+		err = s.expected("nothing after the value")
+	}
+	return value, err
+}
