@@ -18,7 +18,7 @@ const module = "github.com/skeplake/skep/"
 var layers = map[string]string{
 	"internal/memory": "",
 	"internal/data":   "internal/memory " + arrow,
-	"internal/lang":   "internal/data internal/memory " + arrow,
+	"internal/lang":   "internal/format internal/data internal/memory " + arrow,
 	"internal/format": "internal/data internal/memory " + arrow,
 
 	"blobstore":          "internal/memory",

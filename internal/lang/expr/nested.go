@@ -15,6 +15,8 @@ import (
 
 func mapAndStructFunctions() []definition {
 	return []definition{
+		{"from_json(json, type)", "that type", "The value of JSON as a type such as 'array<int>' or 'a INT, b STRING'. Keys match " +
+			"in any letter case, others are left out, and blank text is NULL. Values convert as in CAST.", fromJSON},
 		{"map([key, value, ...])", "map", "A map of the pairs. A repeated key keeps its last value, and a NULL key is an error.", mapOf},
 		{"map_keys(map)", "array", "The keys, in the map's order.", mapPart(0)},
 		{"map_values(map)", "array", "The values, in the same order.", mapPart(1)},

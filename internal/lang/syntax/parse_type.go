@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"strings"
+
 	"github.com/skeplake/skep/internal/data/suggest"
 	"github.com/skeplake/skep/internal/data/types"
 )
@@ -16,6 +18,22 @@ var typeKinds = map[string]types.Kind{
 
 // defaultPrecision is that of a bare DECIMAL in Hive.
 const defaultPrecision = 10
+
+// ParseNestedType parses an ARRAY, a MAP or a STRUCT, or else the fields of a struct, as in "a INT, b STRING".
+func ParseNestedType(text string) (types.Type, error) {
+	return parse(SourceOf(text), Bindings{}, func(p *parser) (t types.Type) {
+		first, _, _ := strings.Cut(text, "<")
+		if types.Of(typeKinds[strings.ToLower(strings.TrimSpace(first))]).IsNested() {
+			t = p.columnType()
+		} else if t = p.nestedType(types.Struct, 1); t.Check() != nil {
+			p.fail(p.pos(), "%w", t.Check())
+		}
+		if p.tok.kind != endToken {
+			p.expected("the end of the type")
+		}
+		return t
+	})
+}
 
 func (p *parser) columnType() types.Type { return p.typeWithin(0) }
 
