@@ -87,14 +87,34 @@ func (p *parser) split(x *index) error {
 	return nil
 }
 
-// splitRegularRows is addField for whole rows that have the right number of
+// splitRegularRows is addField for whole rows of data that have the right number of
 // fields and nothing to unescape. It returns the ends that it left.
 func (p *parser) splitRegularRows(ends []int32) []int32 {
+	// Rows are split and then screened, each in a loop of its own. A short run bounds what a caught row wastes.
+	const run = 256
+	g := p.grid
+	for {
+		first, limit := g.Rows, min(g.Rows+run, len(g.Starts)-1)
+		rest := p.splitRows(ends, limit)
+		if row := p.firstIrregular(first); row < g.Rows {
+			g.Rows, p.start, p.rowStart = row, g.Starts[row], g.Starts[row]
+			at, _ := slices.BinarySearch(ends, p.start)
+			return ends[at:]
+		}
+		if g.Rows < first+run {
+			return rest
+		}
+		ends = rest
+	}
+}
+
+// splitRows stores rows until the grid has limit of them, or one is empty or has the wrong number of fields.
+func (p *parser) splitRows(ends []int32, limit int) []int32 {
 	g, data, start := p.grid, p.data, p.start
 	width, delimiter, quotes := len(g.Columns), p.delimiter, p.quotes
 	row, columns := g.Rows, g.Columns
 rows:
-	for width > 0 && len(ends) > width && row+1 < len(g.Starts) && int(ends[width-1]) < p.footer {
+	for width > 0 && len(ends) > width && row < limit && int(ends[width-1]) < p.footer {
 		at, anyValue := start, int32(0)
 		for col, end := range ends[:len(columns)] {
 			span := cells.Span{Start: at, End: end}
@@ -112,10 +132,7 @@ rows:
 			}
 			at, anyValue = end+1, anyValue|span.End
 		}
-		if anyValue <= p.empty.End || p.hasLineBreak(start, at) && p.swallowsRows(data[start:at-1]) {
-			break
-		}
-		if !p.sieve.passes(data, columns[0][row]) && p.sieve.catches(g, row) && p.roleOf(row, int(at-1)) != roleData {
+		if anyValue <= p.empty.End {
 			break
 		}
 		g.Starts[row], g.Ends[row] = start, at-1
@@ -126,6 +143,24 @@ rows:
 	}
 	g.Rows, p.start, p.rowStart = row, start, start
 	return ends
+}
+
+// firstIrregular returns the first row of the grid, from from on, that is not data or has swallowed others.
+func (p *parser) firstIrregular(from int) int {
+	g := p.grid
+	end := from
+	for ; ; end++ {
+		end = p.sieve.skip(g, end)
+		if end == g.Rows || p.sieve.catches(g, end) && p.roleOf(end, int(g.Ends[end])) != roleData {
+			break
+		}
+	}
+	for row := from; row < end && len(p.lineBreaks) > 0; row++ {
+		if p.hasLineBreak(g.Starts[row], g.Ends[row]) && p.swallowsRows(p.data[g.Starts[row]:g.Ends[row]]) {
+			return row
+		}
+	}
+	return end
 }
 
 // hasLineBreak reports whether one stands within quotes between two offsets, which never go back.

@@ -32,9 +32,39 @@ func (l *Layout) sieve() sieve {
 
 func (l *Layout) hasKeyOfDigits() bool { return len(l.digitColumns) > 0 && l.digitColumns[0] == 0 }
 
-// passes is the quick half of catches, for the first field of a row.
-func (s *sieve) passes(text []byte, first cells.Span) bool {
-	return first.Start < first.End && !s.firstBytes[text[first.Start]] && !s.words.mayHave(text[first.Start:first.End])
+// skip is the quick half of catches. It returns the first row, from from on, that a glance does not pass.
+func (s *sieve) skip(g *cells.Grid, from int) int {
+	if from == g.Rows {
+		return from
+	}
+	text := g.Text
+	for i, span := range g.Columns[0][from:g.Rows] {
+		if span.Start == span.End {
+			if span = s.leadingValue(g, from+i); span.Start == span.End || !isDigit(text[span.Start]) {
+				return from + i
+			}
+		}
+		if s.firstBytes[text[span.Start]] {
+			return from + i
+		}
+		if start, end := hashEnds(text[span.Start:span.End]); s.words[start] || s.words[end] {
+			return from + i
+		}
+	}
+	return g.Rows
+}
+
+// leadingValue returns a row's first field that has text, if that is in the first column of digits.
+func (s *sieve) leadingValue(g *cells.Grid, row int) cells.Span {
+	if len(s.digitColumns) == 0 {
+		return cells.Span{}
+	}
+	for _, spans := range g.Columns[:s.digitColumns[0]] {
+		if spans[row].Start < spans[row].End {
+			return cells.Span{}
+		}
+	}
+	return g.Columns[s.digitColumns[0]][row]
 }
 
 // catches goes by the first field that has text. It needs four bytes of capacity beyond the grid's text.
