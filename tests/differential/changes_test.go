@@ -61,7 +61,7 @@ func compareChanges(t *testing.T, python string, g *generator) {
 	versions := [][]row{nil}
 	for i, c := range changes {
 		if refusal := answers[2*i].Error; refusal != "" {
-			t.Logf("DuckDB refuses %s\n%s", forDuckDB(c.statement), refusal)
+			t.Logf("DuckDB refuses %s\n%.200s", forDuckDB(c.statement), refusal)
 			continue
 		}
 		if err := c.apply(t, session, warehouse); err != nil {
@@ -252,7 +252,8 @@ func (g *generator) upsert() change {
 	if g.oneIn(3) {
 		wins, c.flags = "(t.d is null or src.d >= t.d)", append(c.flags, "--latest-by", "d")
 	}
-	if g.oneIn(3) {
+	hasDates := !slices.ContainsFunc(rows, func(values []string) bool { return values[3] == "" })
+	if g.oneIn(2) && (hasDates || wins == "true") { // skep refuses a delete that could not win
 		deletes, c.flags = "coalesce(src.v < 2, false)", append(c.flags, "--delete-when", "v < 2")
 	}
 	c.statement = fmt.Sprintf("merge into t using %s on t.id is not distinct from src.id when matched and %s and %s then delete "+
