@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -85,10 +86,17 @@ func (s *scanner) string() (cells.Span, error) {
 	if s.at++; !escaped {
 		return cells.SpanOf(start, end), nil
 	}
-	text, err := appendUnescaped(s.grid.Text, s.data[start:end])
-	span := cells.SpanOf(len(s.grid.Text), len(text))
+	text, err := appendUnescaped(append(s.grid.Text, '"'), s.data[start:end]) // for HasStrings
+	span := cells.SpanOf(len(s.grid.Text)+1, len(text))
 	s.grid.Text = text
 	return span, err
+}
+
+// HasStrings works out [cells.Grid.Strings] again for a column that has lost some values.
+func HasStrings(g *cells.Grid, col int) bool {
+	return slices.ContainsFunc(g.Columns[col][:g.Rows], func(span cells.Span) bool {
+		return stringToken(g.Text, span).Next == cells.String && g.Text[span.Start-1] == '"'
+	})
 }
 
 func appendUnescaped(dst, text []byte) ([]byte, error) {

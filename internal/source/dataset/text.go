@@ -191,11 +191,14 @@ func (f *file) clearNulls(g *cells.Grid) {
 	if len(f.nulls) == 0 {
 		return
 	}
-	for _, spans := range g.Columns {
+	for col, spans := range g.Columns {
 		for row, span := range spans[:g.Rows] {
 			if slices.Contains(f.nulls, string(g.Field(span))) {
 				spans[row] = cells.Span{}
 			}
+		}
+		if g.Strings != nil && g.Strings[col] {
+			g.Strings[col] = jsonrows.HasStrings(g, col)
 		}
 	}
 }

@@ -19,6 +19,7 @@ type delimited struct {
 	quoted      string              // the characters that put a value in quotes
 	escape      func(string) string // nil off a terminal
 	widths      []int               // by column, what a CHAR is padded to
+	asJSON      map[int]bool        // the columns that Hive would print in a form that cannot be read back
 	line, value []byte
 }
 
@@ -39,6 +40,14 @@ func newTSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
 
 func newCSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
 	d := &delimited{out: out, separator: ',', quoted: ",\"\r\n", escape: onTerminal(opts, Escape)}
+	d.asJSON = map[int]bool{}
+	for c, field := range schema.Fields() {
+		for part := range types.All(column.TypeOf(field).Fields) {
+			if part.Type.Kind == types.Binary {
+				d.asJSON[c] = true
+			}
+		}
+	}
 	if schema.NumFields() == 1 {
 		d.quoted += ";|\t\x01" // with no comma to go by, a reader would take one of these for the delimiter
 	}
@@ -73,7 +82,11 @@ func (d *delimited) row(columns []arrow.Array, i int) error {
 			d.line = append(d.line, d.null...)
 			continue
 		}
-		d.value = column.AppendText(d.value[:0], values, i)
+		if d.asJSON[c] {
+			d.value = column.AppendJSON(d.value[:0], values, i)
+		} else {
+			d.value = column.AppendText(d.value[:0], values, i)
+		}
 		if d.widths != nil && d.widths[c] > 0 {
 			d.value = fmt.Appendf(nil, "%-*s", d.widths[c], d.value)
 		}
