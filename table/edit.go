@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -208,8 +209,8 @@ func (tx *Tx) removeMarked(ctx context.Context, e *RowEdit) (toRewrite [][]*mani
 	return toRewrite, nil
 }
 
-// rowsOfRound streams what is to take the place of some files: their rows that are not marked, and then the new
-// rows of their partitions and of all before them. The last round takes all the new rows that are left.
+// rowsOfRound streams, partition by partition, what is to take the place of some files: their rows that are not
+// marked, and the new rows of their partitions and of all before them. The last round takes all that are left.
 func (e *RowEdit) rowsOfRound(ctx context.Context, files []*manifest.File, isLast bool) (array.RecordReader, error) {
 	schema := e.view.Schema()
 	sc, err := e.view.newScan(ScanOptions{Columns: append(column.Names(schema), PositionColumn)})
@@ -219,19 +220,13 @@ func (e *RowEdit) rowsOfRound(ctx context.Context, files []*manifest.File, isLas
 	sc.inspect = sc.checkWhole
 	survivors := sc.transform(ctx, files, schema, func(file *manifest.File) (batchFunc, error) {
 		marked, err := e.marks.bitmap(file)
-		return func(rec arrow.Record) (arrow.Record, error) { return withoutMarked(schema, rec, marked) }, err
+		return func(rec arrow.Record) (arrow.Record, error) { return e.view.layout.withoutMarked(rec, marked) }, err
 	})
-	e.newRows.given = 0
-	through := e.newRows.lastRank()
+	end := uint32(math.MaxUint32)
 	if !isLast {
-		through = e.newRows.rankOf(files[len(files)-1].Key)
+		end = e.newRows.numbers[files[len(files)-1].Key.ID()] + 1
 	}
-	return column.NewReader(schema, func() (arrow.Record, error) {
-		if rec, err := column.Pull(survivors); rec != nil || survivors.Err() != nil {
-			return rec, err
-		}
-		return e.newRows.next(through)
-	}, survivors.Release), nil
+	return e.newRows.among(survivors, end), nil
 }
 
 // nameEdit describes an edit in the words of other Delta writers.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -155,13 +156,31 @@ func (m *marks) bitmap(file *manifest.File) ([]byte, error) {
 	return bits, set(marked.positions)
 }
 
-// withoutMarked returns the rows of a file's batch, whose last column is their position, that a bitmap does not have.
-func withoutMarked(schema *arrow.Schema, rec arrow.Record, marked []byte) (arrow.Record, error) {
-	kept := make([]int32, 0, rec.NumRows())
-	for row, position := range column.Values[int64](rec.Column(schema.NumFields())) {
-		if !bitutil.BitIsSet(marked, int(position)) {
-			kept = append(kept, int32(row))
+// withoutMarked returns the rows of a file's batch that a bitmap does not have, or nil if there are none.
+// The batch has the layout's columns and then the position.
+func (l *layout) withoutMarked(rec arrow.Record, marked []byte) (_ arrow.Record, err error) {
+	var runs []column.Run
+	var from, kept int32
+	endRun := func(to int32) {
+		if to > from {
+			runs, kept = append(runs, column.Run{From: from, To: to}), kept+to-from
+		}
+		from = to + 1
+	}
+	for row, position := range column.Values[int64](rec.Column(len(l.columns))) {
+		if bitutil.BitIsSet(marked, int(position)) {
+			endRun(int32(row))
 		}
 	}
-	return pickRows(schema, rec, kept)
+	endRun(int32(rec.NumRows()))
+	if kept == 0 {
+		return nil, nil
+	}
+	columns := slices.Clone(rec.Columns()[:len(l.columns)])
+	for i := 0; i < len(columns) && int64(kept) < rec.NumRows(); i++ {
+		if columns[i], err = column.TakeRuns(columns[i], runs); err != nil {
+			return nil, err
+		}
+	}
+	return array.NewRecord(l.schema, columns, int64(kept)), nil
 }

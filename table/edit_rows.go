@@ -3,10 +3,11 @@ package table
 import (
 	"cmp"
 	"context"
-	"math"
+	"io"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/extsort"
@@ -25,7 +26,7 @@ type newRows struct {
 	// touched has the numbers of the partitions that got rows, by the row key of their values.
 	touched map[string]uint32
 	limit   int   // of touched
-	given   int64 // how many rows next has returned in this round
+	given   int64 // how many rows the latest stream of among has taken
 }
 
 func newNewRows(ctx context.Context, l *layout, partitions []manifest.Partition, limit int) *newRows {
@@ -67,10 +68,7 @@ func (n *newRows) touch(keys []arrow.Array, row int) (uint32, error) {
 	if len(n.touched) == n.limit {
 		return 0, &TooManyPartitionsError{Limit: n.limit}
 	}
-	key := make(Key, len(keys))
-	for i, arr := range keys {
-		key[i] = column.KeyText(arr, row)
-	}
+	key := keyAt(keys, row)
 	if _, err := n.layout.spec.Dir(key); err != nil {
 		return 0, &ValueError{Column: strings.Join(n.layout.keyNames(), ", "), Row: int64(row), Err: err}
 	}
@@ -80,14 +78,47 @@ func (n *newRows) touch(keys []arrow.Array, row int) (uint32, error) {
 	return n.numbers[key.ID()], nil
 }
 
-func (n *newRows) rankOf(key Key) extsort.Rank { return extsort.Rank{Major: n.numbers[key.ID()]} }
-func (n *newRows) lastRank() extsort.Rank      { return extsort.Rank{Major: math.MaxUint32} }
+// among takes over stored rows, which are in the order of their partitions, and puts the new rows
+// of each partition after its own. It ends with those of the partitions whose numbers are below end.
+func (n *newRows) among(stored array.RecordReader, end uint32) array.RecordReader {
+	n.given = 0
+	var waiting arrow.Record // the batch of stored, until the new rows before it have gone
+	return column.NewReader(stored.Schema(), func() (arrow.Record, error) {
+		if waiting == nil && stored.Next() {
+			waiting = stored.Record()
+		}
+		if err := stored.Err(); err != nil {
+			return nil, err
+		}
+		if waiting == nil {
+			return n.nextBelow(end)
+		}
+		rec, err := n.nextBelow(n.numbers[keyAt(waiting.Columns()[n.layout.dataColumns():], 0).ID()])
+		if err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
+			return rec, err
+		}
+		rec, waiting = waiting, nil
+		rec.Retain()
+		return rec, nil
+	}, stored.Release)
+}
 
-// next returns a batch of the rows up to those of some partition, or io.EOF.
-func (n *newRows) next(through extsort.Rank) (arrow.Record, error) {
-	rec, _, err := n.queue.Next(through)
+// nextBelow returns a batch of the rows of the partitions whose numbers are below end, or io.EOF.
+func (n *newRows) nextBelow(end uint32) (arrow.Record, error) {
+	if end == 0 {
+		return nil, io.EOF
+	}
+	rec, _, err := n.queue.Next(extsort.Rank{Major: end - 1})
 	if err == nil {
 		n.given += rec.NumRows()
 	}
 	return rec, err
+}
+
+func keyAt(keys []arrow.Array, row int) Key {
+	key := make(Key, len(keys))
+	for i, arr := range keys {
+		key[i] = column.KeyText(arr, row)
+	}
+	return key
 }

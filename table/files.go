@@ -15,10 +15,15 @@ import (
 	"github.com/skeplake/skep/writer"
 )
 
+// byPartition marks a stream in which each partition's rows come together.
+type byPartition struct{ array.RecordReader }
+
 // writeFiles stores rows, which have the layout's schema, as durable data files. Every door's rows come through
 // here. The caller has put its budget into ctx.
 func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordReader, opts WriteOptions) ([]*manifest.File, error) {
 	schema, how := column.ArrowSchema(append(l.fileColumns(), l.spec...)), l.writerOptions(opts)
+	_, isGrouped := rows.(byPartition)
+	how.Grouped = isGrouped && len(how.SortedBy) == 0 // a sort mixes the partitions
 	w, err := writer.New(ctx, t.store, schema, how)
 	if err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ func (r *round) run(ctx context.Context) error {
 		}
 		defer rows.Release()
 	}
-	written, err := tx.table.writeFiles(ctx, tx.layout, rows, r.opts)
+	written, err := tx.table.writeFiles(ctx, tx.layout, byPartition{rows}, r.opts)
 	if err != nil {
 		return err
 	}

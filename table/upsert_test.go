@@ -18,7 +18,9 @@ import (
 	"github.com/skeplake/skep/table"
 )
 
-func byKey(key ...string) table.WriteOptions { return table.WriteOptions{Upsert: table.Upsert{Key: key}} }
+func byKey(key ...string) table.WriteOptions {
+	return table.WriteOptions{Upsert: table.Upsert{Key: key}}
+}
 
 func (f fixture) upsert(rows ...string) table.Result {
 	f.t.Helper()

@@ -13,7 +13,13 @@ func (w *Writer) store(b *batch) error {
 	if err != nil {
 		return err
 	}
+	if err := w.finishPassed(int(b.ids[b.rows-1])); err != nil {
+		return err
+	}
 	for _, p := range full {
+		if p.isDone() {
+			continue
+		}
 		if !p.keptOpen && w.openFiles < maxOpenFiles {
 			p.keptOpen = true
 			w.openFiles++
@@ -22,6 +28,21 @@ func (w *Writer) store(b *batch) error {
 			continue
 		}
 		if err := w.flush(p, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishPassed writes out the partitions before the current one, if rows come grouped.
+func (w *Writer) finishPassed(current int) error {
+	for ; w.grouped && w.passed < current; w.passed++ {
+		p := w.router.partitions[w.passed]
+		if p.keptOpen {
+			p.keptOpen = false
+			w.openFiles--
+		}
+		if err := w.flush(p, true); err != nil {
 			return err
 		}
 	}
@@ -87,7 +108,7 @@ func (w *Writer) flush(p *partition, last bool) (err error) {
 	}
 	w.fragments = append(w.fragments, p.fragments...)
 	w.segments = w.buffer.take(p, w.segments)
-	p.fragments, p.waiting = nil, amount{}
+	p.fragments, p.waiting, p.finished = nil, amount{}, last
 	rows := task{partition: p, to: toFile, fragments: w.fragments, segments: w.segments, last: last}
 	return w.submit(rows, w.limits.groupBytes)
 }

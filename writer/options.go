@@ -13,6 +13,9 @@ type Options struct {
 	// SortedBy is the order in which the caller promises to write each partition's rows. The writer only records it in
 	// the files, for their readers: it neither sorts nor checks. A partition column has no effect here.
 	SortedBy []SortColumn
+	// Grouped says that each partition's rows come together. Its file is then finished when the next partition
+	// begins, which takes less memory and time. Rows that break the promise go into another file.
+	Grouped bool
 	// Memory is the budget, in bytes, for all that the write holds. Rows beyond it wait in SpillDir.
 	// A write that is part of a larger operation of skep shares that one's budget instead.
 	Memory int64

@@ -13,6 +13,10 @@ type partition struct {
 	key      Key
 	dir      string
 	keptOpen bool
+	finished bool          // its latest task closes its file
 	lastJob  chan struct{} // closed when its latest task is done
 	sink                   // belongs to the task whose turn it is
 }
+
+// isDone reports that all its rows so far are on their way into closed files.
+func (p *partition) isDone() bool { return p.finished && p.waiting.rows == 0 }

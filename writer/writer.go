@@ -60,7 +60,9 @@ type Writer struct {
 	buffer  *buffer
 	output  *output
 
-	openFiles int   // partitions whose files stay open
+	openFiles int // partitions whose files stay open
+	grouped   bool
+	passed    int   // if rows are grouped, how many partitions are behind the newest row
 	overhead  meter // what the writer holds that no spill frees
 
 	// The rows that are being handed to the output.
@@ -79,7 +81,7 @@ func New(ctx context.Context, store blobstore.Store, arrowSchema *arrow.Schema, 
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{limits: limits, account: budget.Account()}
+	w := &Writer{limits: limits, grouped: opts.Grouped, account: budget.Account()}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	w.overhead = meter{account: w.account}
 	w.input = newInput(schema, limits)
@@ -180,6 +182,9 @@ func (w *Writer) finish() error {
 	}
 	w.buffer.arena.trim(true) // no more blocks will come, and the last row groups need room
 	for _, p := range w.router.partitions {
+		if p.isDone() {
+			continue
+		}
 		if err := w.flush(p, true); err != nil {
 			return err
 		}

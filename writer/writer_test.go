@@ -247,3 +247,19 @@ func TestRefusedKeyNamesItsRow(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 }
+
+func TestGroupedRowsGiveOneFileEachAndAStrayRowAnother(t *testing.T) {
+	const rows, perKey = 100_000, 7000
+	opts := writer.Options{PartitionBy: byA, Grouped: true}
+	store, data := memstore.New(), batchOf(longs(rows, func(i int) int { return i / perKey }), longs(rows, identity))
+	files := write(t, store, opts, data)
+	if len(files) != rows/perKey+1 {
+		t.Fatalf("%d files", len(files))
+	}
+	checkFiles(t, store, files, data, opts)
+
+	files = write(t, memstore.New(), opts, data, cycling(1, 1))
+	if got := each(files[:2], func(f writer.File) int64 { return f.Rows }); len(files) != rows/perKey+2 || !slices.Equal(got, []int64{perKey, 1}) {
+		t.Fatalf("%d files, of which the first have %d rows", len(files), got)
+	}
+}
