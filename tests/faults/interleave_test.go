@@ -17,10 +17,14 @@ import (
 // rivals returns statements that can meet. Two sets with different n write different rows.
 func rivals(n int) map[string]statement {
 	row := func(k string) string { return fmt.Sprint(n, "|", k) }
+	own := fmt.Sprint("p", n)
 	return map[string]statement{
 		"append":         insert(row("a"), row("c")),
 		"overwrite":      overwrite(row("a"), row("c")),
 		"drop partition": dropPartition("a"),
+		"upsert":         upsert("3|"+own, "50|"+own), // both have the stored key 3 and the new key 50
+		"delete":         deleteWhere(table.Compare("n", ">=", 3)),
+		"replace where":  replaceWhere("n > 1", row("b")),
 		"restore":        restore(0, nil),
 		"optimize":       optimize(),
 		"vacuum":         vacuum(),

@@ -166,6 +166,33 @@ func overwrite(rows ...string) statement {
 	return write(table.WriteOptions{Mode: table.OverwriteTouched}, rows...)
 }
 
+func byN() table.WriteOptions { return table.WriteOptions{Upsert: table.Upsert{Key: []string{"n"}}} }
+
+func upsert(rows ...string) statement { return write(byN(), rows...) }
+
+func replaceWhere(condition string, rows ...string) statement {
+	return write(table.WriteOptions{ReplaceWhere: condition}, rows...)
+}
+
+func deleteWhere(where table.Predicate) statement {
+	return alter(func(l lake, tx *table.Tx) error { return tx.Delete(l.ctx, where) })
+}
+
+// moveRows is an UPDATE that puts the rows of which a predicate is true into partition k.
+func moveRows(ctx context.Context, tx *table.Tx, where table.Predicate, k string) error {
+	return tx.EditRows(ctx, "UPDATE", table.WriteOptions{Partition: map[string]string{"k": k}}, func(edit *table.RowEdit) error {
+		rows, err := tx.Scan(ctx, table.ScanOptions{Columns: []string{"n", table.FileColumn, table.PositionColumn}, Where: where})
+		if err != nil {
+			return err
+		}
+		return column.EachBatch(rows, edit.Update)
+	})
+}
+
+func update(where table.Predicate, k string) statement {
+	return alter(func(l lake, tx *table.Tx) error { return moveRows(l.ctx, tx, where, k) })
+}
+
 func dropPartition(k string) statement {
 	return alter(func(_ lake, tx *table.Tx) error { tx.DropPartitions(only(k)); return nil })
 }

@@ -23,8 +23,17 @@ type rowSet []string
 
 // in returns the rows of partition k, and the others.
 func (s rowSet) in(k string) (inside, outside rowSet) {
+	return s.split(func(row string) bool { return strings.HasSuffix(row, "|"+k) })
+}
+
+// keyed returns the rows that have the number n, and the others.
+func (s rowSet) keyed(n int64) (inside, outside rowSet) {
+	return s.split(func(row string) bool { return strings.HasPrefix(row, fmt.Sprint(n, "|")) })
+}
+
+func (s rowSet) split(isInside func(row string) bool) (inside, outside rowSet) {
 	for _, row := range s {
-		if strings.HasSuffix(row, "|"+k) {
+		if isInside(row) {
 			inside = append(inside, row)
 		} else {
 			outside = append(outside, row)
@@ -87,6 +96,47 @@ func (c *client) clear() (event, error) {
 	k, remove := c.partition(), []func(*table.Tx, func(table.Key) bool){(*table.Tx).DropPartitions, (*table.Tx).Truncate}[c.random.IntN(2)]
 	result, err := transact(c.ctx, c.tbl, func(tx *table.Tx) error { remove(tx, only(k)); return nil })
 	return committed(result, func(before rowSet, _ []rowSet) rowSet { return before.with(k) }), err
+}
+
+// someKey is one that a recent row has, or that another client is about to choose too.
+func (c *client) someKey() int64 { return c.lastRow.Load() + 2 - c.random.Int64N(8) }
+
+func (c *client) upsert() (event, error) {
+	n, k := c.someKey(), c.partition()
+	row := fmt.Sprint(n, "|", k)
+	result, err := c.tbl.Append(c.ctx, c.rows(row), byN())
+	return committed(result, func(before rowSet, _ []rowSet) rowSet {
+		matched, others := before.keyed(n)
+		return append(others, slices.Repeat(rowSet{row}, max(len(matched), 1))...)
+	}), err
+}
+
+func (c *client) update() (event, error) {
+	n, k := c.someKey(), c.partition()
+	result, err := transact(c.ctx, c.tbl, func(tx *table.Tx) error { return moveRows(c.ctx, tx, table.In("n", n), k) })
+	return committed(result, func(before rowSet, _ []rowSet) rowSet {
+		matched, others := before.keyed(n)
+		return append(others, slices.Repeat(rowSet{fmt.Sprint(n, "|", k)}, len(matched))...)
+	}), err
+}
+
+func (c *client) delete() (event, error) {
+	n := c.someKey()
+	result, err := c.tbl.Delete(c.ctx, table.In("n", n))
+	return committed(result, func(before rowSet, _ []rowSet) rowSet {
+		_, others := before.keyed(n)
+		return others
+	}), err
+}
+
+func (c *client) replace() (event, error) {
+	n := c.someKey()
+	row := fmt.Sprint(n, "|", c.partition())
+	result, err := c.tbl.Append(c.ctx, c.rows(row), table.WriteOptions{ReplaceWhere: fmt.Sprint("n = ", n)})
+	return committed(result, func(before rowSet, _ []rowSet) rowSet {
+		_, others := before.keyed(n)
+		return append(others, row)
+	}), err
 }
 
 // count writes into one partition how many rows another has, so a stale read shows.
@@ -160,6 +210,7 @@ func (c *client) run(steps int, kinds []string) (events []event) {
 	operations := map[string]func() (event, error){
 		"append": c.append, "overwrite": c.overwrite, "clear": c.clear, "count": c.count,
 		"read": c.read, "restore": c.restore, "optimize": c.optimize, "vacuum": c.vacuum,
+		"upsert": c.upsert, "update": c.update, "delete": c.delete, "replace": c.replace,
 	}
 	vacuuming := slices.Contains(kinds, "vacuum")
 	for range steps {
@@ -208,6 +259,7 @@ func TestManyWritersMatchTheModel(t *testing.T) {
 	writing := []string{"append", "append", "overwrite", "clear", "count", "read"}
 	for name, kinds := range map[string][]string{
 		"writers":             writing,
+		"row changes":         {"append", "upsert", "upsert", "update", "delete", "replace", "count", "read", "restore", "optimize"},
 		"writers with upkeep": slices.Concat(writing, writing, []string{"restore", "restore", "optimize", "vacuum"}),
 	} {
 		for seed := range uint64(size(2, 12)) {

@@ -40,6 +40,7 @@ func scenarios() map[string]scenario {
 		insert("1|a"), insert("2|b"), overwrite("3|a"))
 	database := func(l lake) error { return l.CreateDatabase(l.ctx, warehouse.Database{Name: "db"}) }
 	convert := func(l lake) error { _, err := l.Convert(l.ctx, l.name("t")); return err }
+	mixed := all(used, insert("5|a", "6|a", "7|b", "8|b")) // its last files keep some of their rows
 	const held = "[n k] [1|a 3|a 4|b] k=a:2 k=b:1"
 	return map[string]scenario{
 		"create":                  {setUp: all(), run: create("t")},
@@ -61,6 +62,11 @@ func scenarios() map[string]scenario {
 		"replace": {setUp: used, repeatable: true, run: alter(func(_ lake, tx *table.Tx) error {
 			return tx.Replace(table.Definition{Schema: tx.Schema()})
 		})},
+		"upsert":            {setUp: mixed, run: upsert("1|b", "5|c", "9|a"), repeatable: true},
+		"create by upsert":  {setUp: all(), run: loadByKey("1,a", "2,b"), repeatable: true},
+		"delete":            {setUp: mixed, run: deleteWhere(table.In("n", 1, 5, 7)), repeatable: true},
+		"update":            {setUp: mixed, run: update(table.In("n", 5, 7), "c")},
+		"replace where":     {setUp: mixed, run: replaceWhere("n % 2 = 1", "9|a", "11|c")},
 		"add column":        {setUp: used, run: addColumn()},
 		"restore":           {setUp: used, run: restore(0, nil), repeatable: true},
 		"restore partition": {setUp: used, run: restore(1, only("b")), repeatable: true},
