@@ -13,6 +13,7 @@ type kind string
 const (
 	loadFile    kind = "load"    // skep load, against the peers
 	insertQuery kind = "insert"  // INSERT … SELECT, against the peers on the same rows as Parquet
+	upsertRows  kind = "upsert"  // skep load --upsert, against the peers rewriting the same Parquet files
 	loadToS3    kind = "s3"      // skep load into an emulator on loopback
 	atScale     kind = "scale"   // skep load alone, for its memory
 	startUp     kind = "startup" // a small job, against starting Python and importing DuckDB
@@ -43,6 +44,7 @@ func allCases() []benchCase {
 		{Name: "csv-100", Title: "CSV", Partitions: 100, format: "csv"},
 		{Name: "parquet-100", Title: "Parquet", Partitions: 100, format: "parquet"},
 		{Name: "insert-100", Title: "`INSERT OVERWRITE … SELECT`", Kind: insertQuery, Partitions: 100, format: "parquet"},
+		{Name: "upsert-100", Title: "Upsert of 1%", Kind: upsertRows, Partitions: 100},
 
 		{Name: "nested-ipc", Title: "Nested, Arrow IPC", Partitions: 100, script: "events.py"},
 		{Name: "nested-parquet", Title: "Nested, Parquet", Partitions: 100, script: "events.py", format: "parquet"},

@@ -31,7 +31,7 @@ type trial struct {
 	work   string // for its inputs and outputs
 	root   string // of the outputs
 	input  string
-	source string // the warehouse of an insertQuery or a startUp case
+	source string // the warehouse of an insertQuery, an upsertRows or a startUp case
 	want   digest
 	floor  floor
 }
@@ -78,6 +78,9 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if t.Kind == upsertRows {
+		return t.prepareUpsert(ctx)
+	}
 	if t.want, err = digestInput(filepath.Join(t.work, "input.arrow"), strings.Split(t.keys, ",")); err != nil {
 		return err
 	}
@@ -90,6 +93,9 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 func (t *trial) contenders() []contender {
 	if t.Kind == startUp {
 		return t.startUpContenders()
+	}
+	if t.Kind == upsertRows {
+		return t.upsertContenders()
 	}
 	all := []contender{{"skep", t.load}}
 	if t.Kind == insertQuery {
@@ -141,7 +147,12 @@ func (t *trial) insert(ctx context.Context, out string) (outcome, error) {
 
 // runPeer counts the time that the peer reports, which leaves out Python's start and imports.
 func (t *trial) runPeer(ctx context.Context, peer, out string) (outcome, error) {
-	o, err := t.runScript(ctx, "peer.py", peer, t.input, out, t.keys)
+	return t.runTimed(ctx, "peer.py", peer, t.input, out, t.keys)
+}
+
+// runTimed runs a script that prints its own time.
+func (t *trial) runTimed(ctx context.Context, script string, args ...string) (outcome, error) {
+	o, err := t.runScript(ctx, script, args...)
 	if err == nil {
 		o.seconds, err = strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
 	}
@@ -189,6 +200,11 @@ func (t *trial) inspect(ctx context.Context, m *measurement, name, out string) e
 	files, err := dataFiles(ctx, store)
 	if err != nil {
 		return err
+	}
+	if t.Kind == upsertRows && name == "skep" {
+		if files, err = t.liveFiles(ctx, out, files); err != nil {
+			return err
+		}
 	}
 	got, err := digestOutput(ctx, store, files)
 	if err != nil {

@@ -107,7 +107,7 @@ func (r *report) tables() string {
 	for _, name := range slices.Sorted(maps.Keys(r.Versions)) {
 		versions = append(versions, name+" "+r.Versions[name])
 	}
-	races := r.of(loadFile, insertQuery, loadToS3)
+	races := r.of(loadFile, insertQuery, upsertRows, loadToS3)
 	return fmt.Sprintf("Measured on %s: %s; %s.\nMedians of %d runs on %s rows.\n\n",
 		r.Date, r.Machine, strings.Join(versions, ", "), r.Runs, figure("%d", r.Rows)) +
 		section("Time", races, timeColumns(writers(races))) +
