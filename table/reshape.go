@@ -26,9 +26,9 @@ func checkChange(from types.Field, to types.Type) error {
 	case !from.Type.IsNested() || from.Type.Kind != to.Kind:
 		return cast.Check(from.Type, to, cast.Exact)
 	}
-	for _, part := range from.Parts() {
+	for at, part := range from.Parts() {
 		err := errors.New("the new type lacks it")
-		if i := indexOfField(to.Fields, part.Name); i >= 0 {
+		if i := indexOfField(to.Fields, part.Name, at); i >= 0 {
 			err = checkChange(part, to.Fields[i].Type)
 		}
 		if err != nil {
@@ -38,7 +38,11 @@ func checkChange(from types.Field, to types.Type) error {
 	return nil
 }
 
-func indexOfField(fields []types.Field, name string) int {
+// indexOfField tries a likely position first, so that matching two lists in one order takes linear time.
+func indexOfField(fields []types.Field, name string, likely int) int {
+	if likely < len(fields) && fields[likely].Name == name {
+		return likely
+	}
 	return slices.IndexFunc(fields, func(f types.Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
@@ -87,7 +91,7 @@ func reshape(arr arrow.Array, to types.Type) (_ arrow.Array, err error) {
 	}
 	children := make([]arrow.Array, len(to.Fields))
 	for i, field := range to.Fields {
-		source := indexOfField(from.Fields, field.Name)
+		source := indexOfField(from.Fields, field.Name, i)
 		if source < 0 {
 			children[i] = column.Nulls(column.ArrowType(field.Type), parts.Len)
 		} else if children[i], err = reshape(parts.Children[source], field.Type); err != nil {

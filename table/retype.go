@@ -81,7 +81,7 @@ func withTypeOf(field, given types.Field) types.Field {
 	if given.Type.IsNested() && given.Type.Kind == field.Type.Kind {
 		given.Type.Fields = slices.Clone(given.Type.Fields)
 		for i, part := range given.Type.Fields {
-			if at := indexOfField(field.Type.Fields, part.Name); at >= 0 {
+			if at := indexOfField(field.Type.Fields, part.Name, i); at >= 0 {
 				given.Type.Fields[i] = withTypeOf(field.Type.Fields[at], part)
 			}
 		}
@@ -92,16 +92,20 @@ func withTypeOf(field, given types.Field) types.Field {
 
 // storesOtherwise reports whether a file has one of some fields, or a part of one, whose type has changed.
 func storesOtherwise(stored, from, to []types.Field) bool {
-	return slices.ContainsFunc(from, func(old types.Field) bool {
-		inFile := indexOfField(stored, old.Name)
-		switch was, is := old.Type, to[indexOfField(to, old.Name)].Type; {
-		case inFile < 0, was.Equal(is), was.IsText() && is.Kind == types.String:
-			return false
-		case was.IsNested() && was.Kind == is.Kind && stored[inFile].Type.Kind == is.Kind:
-			return storesOtherwise(stored[inFile].Type.Fields, was.Fields, is.Fields)
+	for i, old := range from {
+		was, is := old.Type, to[indexOfField(to, old.Name, i)].Type
+		if was.Equal(is) || was.IsText() && is.Kind == types.String {
+			continue
 		}
-		return true
-	})
+		switch at := indexOfField(stored, old.Name, i); {
+		case at < 0:
+		case !was.IsNested() || was.Kind != is.Kind || stored[at].Type.Kind != is.Kind:
+			return true
+		case storesOtherwise(stored[at].Type.Fields, was.Fields, is.Fields):
+			return true
+		}
+	}
+	return false
 }
 
 // filesToConvert lists, by partition, the files that store a column otherwise than the transaction now would.

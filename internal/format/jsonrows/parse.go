@@ -112,7 +112,8 @@ type parser struct {
 
 // sighting says which object, from 1, last had a column's key.
 type sighting struct {
-	object int
+	name, quoted []byte // the key, and the JSON that first had it
+	object       int
 	// first is the first column that has this key in any letter case. Its inAnyCase serves them all.
 	first, inAnyCase int
 }
@@ -236,21 +237,12 @@ func (p *parser) atRowBreak() bool {
 }
 
 func (p *parser) member(n int) (err error) {
-	if p.key = nil; !p.accept('"') {
-		return p.expected("a key in double quotes")
-	}
-	key, err := p.string()
-	if err != nil {
-		return err
-	}
-	p.key = p.grid.Field(key)
 	if n == len(p.members) {
 		p.members = append(p.members, member{})
 	}
-	// Objects mostly repeat the order of their keys.
 	m := &p.members[n]
-	if m.col >= len(p.grid.Names) || p.grid.Names[m.col] != string(p.key) {
-		if m.col, err = p.column(); err != nil {
+	if p.skipSpace(); !p.acceptKeyOf(m.col) {
+		if m.col, err = p.readKey(); err != nil {
 			return err
 		}
 	}
@@ -264,9 +256,38 @@ func (p *parser) member(n int) (err error) {
 	return err
 }
 
-// isNotFinite finds the numbers that JSON can hold only as strings.
+// acceptKeyOf passes a column's key if that comes next, as it mostly does: objects repeat the order of their keys.
+func (p *parser) acceptKeyOf(col int) bool {
+	if col >= len(p.seen) {
+		return false
+	}
+	own := &p.seen[col]
+	if !bytes.HasPrefix(p.data[p.at:], own.quoted) {
+		return false
+	}
+	p.at, p.key = p.at+len(own.quoted), own.name
+	return true
+}
+
+// readKey reads a key, and returns its column.
+func (p *parser) readKey() (int, error) {
+	start := p.at
+	if p.key = nil; !p.accept('"') {
+		return 0, p.expected("a key in double quotes")
+	}
+	key, err := p.string()
+	if err != nil {
+		return 0, err
+	}
+	p.key = p.grid.Field(key)
+	return p.column(p.data[start:p.at])
+}
+
+// isNotFinite finds the numbers that JSON can hold only as strings. The text is not empty.
 func isNotFinite(text []byte) bool {
-	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
+	// The last byte comes first, because a branch on the length is hard to predict.
+	last := text[len(text)-1]
+	return last == 'N' && string(text) == "NaN" || last == 'y' && (string(text) == "Infinity" || string(text) == "-Infinity")
 }
 
 // see notes that the object has a column's key.
@@ -286,7 +307,8 @@ func (p *parser) see(col int) error {
 	return nil
 }
 
-func (p *parser) column() (int, error) {
+// column returns that of the key, which the file spells as given.
+func (p *parser) column(quoted []byte) (int, error) {
 	g := p.grid
 	col, known := p.columns[string(p.key)]
 	if known {
@@ -305,7 +327,7 @@ func (p *parser) column() (int, error) {
 	if _, known := p.byFolded[folded]; !known {
 		p.byFolded[folded] = col
 	}
-	p.seen = append(p.seen, sighting{first: p.byFolded[folded]})
+	p.seen = append(p.seen, sighting{name: p.key, quoted: quoted, first: p.byFolded[folded]})
 	return col, nil
 }
 

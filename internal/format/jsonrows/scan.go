@@ -53,25 +53,36 @@ func (s *scanner) expected(what string) error {
 	return syntaxError{fmt.Errorf("invalid JSON: expected %s, found %q", what, found)}
 }
 
+const eachByte, highBits = 0x0101010101010101, 0x8080808080808080
+
+// plainBytes counts the bytes of a word before its first quote, backslash or control character.
+func plainBytes(word uint64) int {
+	special := (word ^ '"'*eachByte - eachByte | (word ^ '\\'*eachByte - eachByte) | (word - ' '*eachByte)) &^ word & highBits
+	return bits.TrailingZeros64(special) >> 3
+}
+
+// plainEnd passes the bytes of a string that need no attention, but for some of the last eight of data.
+func plainEnd(data []byte, at int) int {
+	for at+8 <= len(data) {
+		n := plainBytes(binary.LittleEndian.Uint64(data[at:]))
+		if n < 8 {
+			return at + n
+		}
+		at += 8
+	}
+	return at
+}
+
 // stringEnd returns the offset of the quote or control character that ends the
 // string whose content starts at data[at], or len(data).
 func stringEnd(data []byte, at int) (end int, escaped bool) {
-	const eachByte, highBits = 0x0101010101010101, 0x8080808080808080
-	for at < len(data) {
-		if at+8 <= len(data) {
-			word := binary.LittleEndian.Uint64(data[at:])
-			special := (word ^ '"'*eachByte - eachByte | (word ^ '\\'*eachByte - eachByte) | (word - ' '*eachByte)) &^ word & highBits
-			if at += bits.TrailingZeros64(special) / 8; special == 0 {
-				continue
-			}
-		}
+	for at = plainEnd(data, at); at < len(data); at = plainEnd(data, at+1) {
 		switch c := data[at]; {
 		case c == '"' || c < ' ':
 			return at, escaped
 		case c == '\\':
 			at, escaped = at+1, true
 		}
-		at++
 	}
 	return len(data), escaped
 }
@@ -150,13 +161,12 @@ func (s *scanner) value() (span cells.Span, isString bool, err error) {
 
 // literal reads the number or word at data[start], and returns the offset after it.
 func (s *scanner) literal(start int) (span cells.Span, end int, err error) {
-	rest := s.data[start:]
-	if size := numberSize(rest); size > 0 {
-		return cells.Span{Start: int32(start), End: int32(start + size)}, start + size, nil
+	if end = numberEnd(s.data, start); end > start {
+		return cells.Span{Start: int32(start), End: int32(end)}, end, nil
 	}
 	// Python writes the last three.
 	for _, word := range [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"} {
-		if bytes.HasPrefix(rest, []byte(word)) {
+		if bytes.HasPrefix(s.data[start:], []byte(word)) {
 			if end = start + len(word); word != "null" {
 				span = cells.SpanOf(start, end)
 			}
@@ -166,30 +176,41 @@ func (s *scanner) literal(start int) (span cells.Span, end int, err error) {
 	return span, start, s.expectedAt(start, "a value")
 }
 
-// numberSize returns the length of the number that text starts with, or 0.
-func numberSize(text []byte) int {
-	at := 0
-	skip := func(a, b byte) bool {
-		found := at < len(text) && (text[at] == a || text[at] == b)
-		if found {
-			at++
-		}
-		return found
+// numberEnd returns the offset after the number at data[start], or start if there is none.
+func numberEnd(data []byte, start int) int {
+	is := func(at int, a, b byte) bool { return at < len(data) && (data[at] == a || data[at] == b) }
+	from := start
+	if is(from, '-', '-') {
+		from++
 	}
-	digits := func() bool {
-		start := at
-		for at < len(text) && text[at]-'0' <= 9 {
-			at++
-		}
-		return at > start
+	at := digitsEnd(data, from)
+	if at > from && data[from] == '0' {
+		at = from + 1
 	}
-	if skip('-', '-'); !skip('0', '0') && !digits() || skip('.', '.') && !digits() {
-		return 0
+	if at > from && is(at, '.', '.') {
+		from = at + 1
+		at = digitsEnd(data, from)
 	}
-	if skip('e', 'E') {
-		if skip('+', '-'); !digits() {
-			return 0
+	if at > from && is(at, 'e', 'E') {
+		if from = at + 1; is(from, '+', '-') {
+			from++
 		}
+		at = digitsEnd(data, from)
+	}
+	if at == from {
+		return start
+	}
+	return at
+}
+
+// digitsEnd looks at a word first, since the lengths of numbers are hard to predict.
+func digitsEnd(data []byte, at int) int {
+	if at+8 <= len(data) {
+		digits := binary.LittleEndian.Uint64(data[at:]) ^ '0'*eachByte
+		at += bits.TrailingZeros64((digits+0x76*eachByte|digits)&highBits) >> 3
+	}
+	for at < len(data) && data[at]-'0' <= 9 {
+		at++
 	}
 	return at
 }

@@ -38,18 +38,25 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
 	g.Tokens = append(g.Tokens, cells.Token{})
 	c, at := nextByte(data, start+1)
-	for wantsKey := isObject; c != closer || len(g.Tokens) > own+1; wantsKey = isObject && !wantsKey {
-		switch {
-		case c == '"':
-			if end, escaped := stringEnd(data, at+1); !escaped && end < len(data) && data[end] == '"' {
+	for more := c != closer; more; {
+		if isObject {
+			if end := plainEnd(data, at+1); c == '"' && end+1 < len(data) && data[end] == '"' && data[end+1] == ':' {
+				g.Tokens = append(g.Tokens, cells.Token{Span: cells.SpanOf(at+1, end)})
+				at = end + 2
+			} else if at, err = s.anyKey(c, at); err != nil {
+				return 0, err
+			}
+			c, at = nextByte(data, at)
+		}
+		switch c {
+		case '"':
+			if end := plainEnd(data, at+1); end < len(data) && data[end] == '"' {
 				g.Tokens = append(g.Tokens, stringToken(data, cells.SpanOf(at+1, end)))
 				at = end + 1
 			} else {
-				at, err = s.escapedString(at)
+				at, err = s.anyString(at)
 			}
-		case wantsKey && (!s.inField || c == '{' || c == '['):
-			return 0, s.expectedAt(at, "a key in double quotes")
-		case c == '{' || c == '[':
+		case '{', '[':
 			at, err = s.container(at, depth+1)
 		default:
 			var span cells.Span
@@ -59,18 +66,35 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		switch c, at = nextByte(data, at); {
-		case wantsKey && c != ':':
-			return 0, s.expectedAt(at, ":")
-		case c == closer:
-			g.Tokens[own] = cells.Token{Span: cells.SpanOf(start, at+1), Next: int32(len(g.Tokens))}
-			return at + 1, nil
-		case !wantsKey && c != ',':
+		c, at = nextByte(data, at)
+		if more = c == ','; more {
+			c, at = nextByte(data, at+1)
+		} else if c != closer {
 			return 0, s.expectedAt(at, ", or "+string(closer))
 		}
-		c, at = nextByte(data, at+1)
 	}
-	g.Tokens[own] = cells.Token{Span: cells.SpanOf(start, at+1), Next: int32(len(g.Tokens))}
+	g.Tokens[own] = cells.Token{Span: cells.Span{Start: int32(start), End: int32(at + 1)}, Next: int32(len(g.Tokens))}
+	return at + 1, nil
+}
+
+// anyKey adds the token of the key that starts with c at data[start], and returns the offset after its colon.
+func (s *scanner) anyKey(c byte, start int) (at int, err error) {
+	switch {
+	case c == '"':
+		at, err = s.anyString(start)
+	case s.inField:
+		var span cells.Span
+		span, at, err = s.literal(start)
+		s.grid.Tokens = append(s.grid.Tokens, cells.Token{Span: span})
+	default:
+		err = s.expectedAt(start, "a key in double quotes")
+	}
+	if err != nil {
+		return 0, err
+	}
+	if c, at = nextByte(s.data, at); c != ':' {
+		return 0, s.expectedAt(at, ":")
+	}
 	return at + 1, nil
 }
 
@@ -91,9 +115,9 @@ func stringToken(text []byte, span cells.Span) cells.Token {
 	return cells.Token{Span: span, Next: cells.String}
 }
 
-// escapedString adds the token of the string at data[start], and returns the offset after it.
+// anyString adds the token of the string at data[start], and returns the offset after it.
 // Half of a surrogate pair is no fault until the string is needed, since JSON text can keep it.
-func (s *scanner) escapedString(start int) (int, error) {
+func (s *scanner) anyString(start int) (int, error) {
 	g := s.grid
 	s.at = start + 1
 	span, err := s.string()

@@ -3,7 +3,6 @@ package dataset
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
@@ -26,12 +25,6 @@ type nesting struct {
 }
 
 func (n *nesting) isNested() bool { return n.firstObject != nil || n.firstArray != nil }
-
-// pins are the parts of a file that have a nested type whatever their values, and so must be seen as that.
-// A column of CSV is pinned if its text is JSON. The keys are made by [pinBelow].
-type pins map[string]types.Kind
-
-func pinBelow(parent, header string) string { return parent + "\x00" + strings.ToLower(header) }
 
 // observe adds a column of a grid, which has the key pin among the file's pins, and lies in depth others.
 func (f *file) observe(c *fileColumn, g *cells.Grid, col int, pin string, depth int) {

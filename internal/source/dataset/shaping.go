@@ -104,55 +104,6 @@ func (s *scope) addDerived(text string) error {
 	return nil
 }
 
-// Resolve gives the columns and fields in an expression the names that they have in the table.
-func (p *Plan) Resolve(e syntax.Expr) (err error) {
-	syntax.Walk(e, func(e syntax.Expr) bool {
-		if ref, ok := e.(*syntax.ColumnRef); ok && err == nil {
-			var name string
-			if name, err = p.Column(ref.Name); err == nil {
-				ref.Name = name
-			}
-		}
-		p.resolveField(e)
-		return true
-	})
-	return err
-}
-
-// resolveField lets the user write a field as the files do, as in buyer.zipCode.
-func (p *Plan) resolveField(e syntax.Expr) {
-	if field, ok := e.(*syntax.Field); ok {
-		if out := p.outputOf(field); out != nil {
-			field.Name = out.Name
-		}
-	}
-}
-
-// outputOf returns the column or the part that an expression names, or nil.
-func (p *Plan) outputOf(e syntax.Expr) *output {
-	switch e := e.(type) {
-	case *syntax.ColumnRef:
-		out, _ := p.findInput(e.Name)
-		return out
-	case *syntax.Index:
-		if out := p.outputOf(e.X); out != nil && out.Type.Kind != types.Struct && len(out.parts.outputs) > 0 {
-			return out.parts.outputs[len(out.parts.outputs)-1]
-		}
-	case *syntax.Field:
-		out := p.outputOf(e.X)
-		for out != nil && out.Type.Kind == types.Array && len(out.parts.outputs) > 0 {
-			out = out.parts.outputs[0]
-		}
-		if out == nil || out.Type.Kind != types.Struct {
-			return nil
-		}
-		if i, found, _ := out.parts.names.find(e.Name); found {
-			return out.parts.outputs[i]
-		}
-	}
-	return nil
-}
-
 func (s *scope) bind() error {
 	if s.isEmpty() {
 		return nil

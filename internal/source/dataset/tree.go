@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/skeplake/skep/internal/data/suggest"
 	"github.com/skeplake/skep/internal/data/types"
@@ -32,9 +30,7 @@ type branching struct {
 
 // branch decides whether an output is nested, and if so gives it its parts, at every depth.
 func (p *Plan) branch(o *output) error {
-	for _, f := range o.feeds {
-		o.hasNested = o.hasNested || f.isNested() || f.stored.IsNested()
-	}
+	o.hasNested = slices.ContainsFunc(o.feeds, (*feed).hasParts)
 	if o.isInferred() {
 		o.Type = types.Of(o.inferNesting())
 	}
@@ -64,6 +60,9 @@ func (p *Plan) branch(o *output) error {
 	return nil
 }
 
+// hasParts reports whether some value of a feed is nested.
+func (f *feed) hasParts() bool { return f.isNested() || f.stored.IsNested() }
+
 func (p *Plan) endBranch(leaf *output) error {
 	if len(leaf.choices) > 0 {
 		return p.unlessUnsettled(fmt.Errorf("--type: %s has no field %s", leaf.path(), cells.Printable(leaf.choices[0].column)))
@@ -82,8 +81,9 @@ func (o *output) refuseExcess(limit error) error {
 	for o.parent != nil {
 		o = o.parent
 	}
-	f := o.feeds[max(slices.IndexFunc(o.feeds, func(f *feed) bool { return f.isNested() }), 0)]
-	return &cells.Error{Place: f.firstNested(), Err: fmt.Errorf("%w; --type %s=string keeps the column as JSON text", limit, o.Name)}
+	f := o.feeds[max(slices.IndexFunc(o.feeds, (*feed).hasParts), 0)]
+	err := fmt.Errorf("%w; --type %s=string keeps the column as JSON text", limit, o.Name)
+	return &cells.Error{Place: f.firstNested(), Err: err}
 }
 
 // firstNested returns the place of the feed's first object or array, or else its own.
@@ -155,34 +155,6 @@ func (f *feed) refuseKey() error {
 // holdsJSONText reports a column of CSV that feeds a nested one.
 func (f *feed) holdsJSONText() bool {
 	return f.parent == nil && f.file.format == formatCSV && f.output.Type.IsNested()
-}
-
-// pin returns the feed's key among the pins of its file.
-func (f *feed) pin() string {
-	if f.parent != nil {
-		return pinBelow(f.parent.pin(), f.header)
-	}
-	return f.file.pinOf(slices.Index(f.file.columns, f.fileColumn), f.header)
-}
-
-// pinOf returns the key of a column. Those of CSV may have no headers, and those of JSON have no fixed order.
-func (f *file) pinOf(col int, header string) string {
-	if f.format == formatCSV {
-		return strconv.Itoa(col)
-	}
-	return pinBelow("", header)
-}
-
-// pinPath has the file surveyed again, with the feed and those above it seen as what their outputs are.
-func (f *feed) pinPath() {
-	file := f.file.file
-	if file.pins == nil {
-		file.pins = pins{}
-	}
-	file.surveyed, f.file.isStale = false, true
-	for ; f != nil; f = f.parent {
-		file.pins[f.pin()] = f.output.Type.Kind
-	}
 }
 
 // addKnownParts adds those that the table or --type gives an output, or that any array or map has.
@@ -301,74 +273,6 @@ func (o *output) refuseNewField(known int) error {
 		err = fmt.Errorf("the type that --type gives has no field %s%s add it there", part.path(), hint)
 	}
 	return &cells.Error{Place: part.feeds[0].place(), Err: err}
-}
-
-// chooseParts hands the choices of --type for the fields of an output down to its parts.
-func (p *Plan) chooseParts(o *output) error {
-	for _, choice := range o.choices {
-		part, rest := o.partAt(choice.column)
-		switch {
-		case part == nil:
-			hint := suggest.Hint(SnakeCase(choice.column), namesOf(o.parts.outputs))
-			return p.unlessUnsettled(fmt.Errorf("--type: %s has no field %s%s", o.path(), cells.Printable(choice.column), hint))
-		case rest != "":
-			part.choices = append(part.choices, typeChoice{rest, choice.t})
-		default:
-			part.isMapKey = false
-			if err := p.choose(part, choice.t); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// partAt returns the part that a path begins with, or nil, and the rest of the path.
-// The path to a field of the structs in an array or a map need not name the element or the value.
-func (o *output) partAt(path string) (part *output, rest string) {
-	named := func(name string) *output {
-		if i, found, _ := o.parts.names.find(name); found {
-			return o.parts.outputs[i]
-		}
-		return nil
-	}
-	if !o.parts.names.knows(path) {
-		if part, rest := splitPath(path, named); part != nil {
-			return part, rest
-		}
-	}
-	if part = named(path); part == nil && o.Type.Kind != types.Struct {
-		return o.parts.outputs[len(o.parts.outputs)-1], path
-	}
-	return part, ""
-}
-
-// splitPath cuts a path at the first dot that follows the name of an output.
-func splitPath(path string, named func(name string) *output) (first *output, rest string) {
-	for at, c := range path {
-		if c != '.' || at == len(path)-1 {
-			continue
-		}
-		if first = named(strings.Trim(path[:at], "`")); first != nil {
-			return first, path[at+1:]
-		}
-	}
-	return nil, ""
-}
-
-// nestedColumnAt returns the nested column that a path such as buyer.zip begins with, or nil, and the rest of the path.
-func (p *Plan) nestedColumnAt(path string) (*output, string) {
-	if p.names.knows(path) {
-		return nil, ""
-	}
-	return splitPath(path, func(name string) *output {
-		out, err := p.findInput(name)
-		isNested := func(f *feed) bool { return f.isNested() || f.stored.IsNested() }
-		if err != nil || !out.Type.IsNested() && !slices.ContainsFunc(out.feeds, isNested) {
-			return nil
-		}
-		return out
-	})
 }
 
 // settleParts chooses the types of the leaves below an output, and so its own.
