@@ -249,6 +249,24 @@ func ExampleTxn() {
 	// skipped: true
 }
 
+func ExampleUpsert() {
+	ctx := context.Background()
+	orders, remove := exampleOrders(ctx)
+	defer remove()
+
+	byID := table.WriteOptions{Upsert: table.Upsert{Key: []string{"id"}}}
+	result, err := table.AppendRows(ctx, orders, []Order{{ID: 1, Shop: "lima", Price: "5"}, {ID: 9, Shop: "oslo", Price: "1"}}, byID)
+	check(err)
+	fmt.Println(result.RowsInserted, "inserted,", result.RowsUpdated, "updated")
+
+	result, err = orders.Delete(ctx, table.Compare("price", "<", 2))
+	check(err)
+	fmt.Println(result.RowsDeleted, "deleted")
+	// Output:
+	// 1 inserted, 1 updated
+	// 1 deleted
+}
+
 func ExampleTx() {
 	ctx := context.Background()
 	orders, remove := exampleOrders(ctx)
