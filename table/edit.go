@@ -218,9 +218,10 @@ func (e *RowEdit) rowsOfRound(ctx context.Context, files []*manifest.File, isLas
 		return nil, err
 	}
 	sc.inspect = sc.checkWhole
+	pool := new(column.Pool)
 	survivors := sc.transform(ctx, files, schema, func(file *manifest.File) (batchFunc, error) {
 		marked, err := e.marks.bitmap(file)
-		return func(rec arrow.Record) (arrow.Record, error) { return e.view.layout.withoutMarked(rec, marked) }, err
+		return func(rec arrow.Record) (arrow.Record, error) { return e.view.layout.withoutMarked(rec, marked, pool) }, err
 	})
 	end := uint32(math.MaxUint32)
 	if !isLast {

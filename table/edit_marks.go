@@ -158,7 +158,7 @@ func (m *marks) bitmap(file *manifest.File) ([]byte, error) {
 
 // withoutMarked returns the rows of a file's batch that a bitmap does not have, or nil if there are none.
 // The batch has the layout's columns and then the position.
-func (l *layout) withoutMarked(rec arrow.Record, marked []byte) (_ arrow.Record, err error) {
+func (l *layout) withoutMarked(rec arrow.Record, marked []byte, pool *column.Pool) (_ arrow.Record, err error) {
 	var runs []column.Run
 	var from, kept int32
 	endRun := func(to int32) {
@@ -178,9 +178,10 @@ func (l *layout) withoutMarked(rec arrow.Record, marked []byte) (_ arrow.Record,
 	}
 	columns := slices.Clone(rec.Columns()[:len(l.columns)])
 	for i := 0; i < len(columns) && int64(kept) < rec.NumRows(); i++ {
-		if columns[i], err = column.TakeRuns(columns[i], runs); err != nil {
+		if columns[i], err = column.TakeRuns(columns[i], runs, pool); err != nil {
 			return nil, err
 		}
+		defer columns[i].Release()
 	}
 	return array.NewRecord(l.schema, columns, int64(kept)), nil
 }

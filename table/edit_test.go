@@ -127,6 +127,11 @@ func TestDeleteObeysAppendOnly(t *testing.T) {
 }
 
 func TestAnEditPastItsBudgetMakesOneFileForEachPartition(t *testing.T) {
+	t.Run("unsorted", func(t *testing.T) { editPastTheBudget(t, "") })
+	t.Run("sorted, and so in rounds", func(t *testing.T) { editPastTheBudget(t, "n") })
+}
+
+func editPastTheBudget(t *testing.T, sortBy string) {
 	const n, partitions = 6000, 7
 	var stored []keyedRow
 	var want []string
@@ -134,6 +139,7 @@ func TestAnEditPastItsBudgetMakesOneFileForEachPartition(t *testing.T) {
 		stored = append(stored, keyedRow{int32(i), fmt.Sprint("p", i%partitions)})
 	}
 	f := newFixture(t)
+	f.alter(func(tx *table.Tx) error { return tx.SetProperties(map[string]string{"skep.sortBy": sortBy}) })
 	tt.Must(table.AppendRows(t.Context(), f.Table, stored, table.WriteOptions{}))(t)
 	budget := memory.New(32 << 10)
 	ctx := memory.With(t.Context(), budget)

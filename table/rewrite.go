@@ -20,7 +20,8 @@ const decodedGrowth = 8
 // The files have the layout of from. An edit, if not nil, leaves its marked rows out and brings its new ones.
 // The caller has put its budget into ctx.
 func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manifest.File, opts WriteOptions, edit *RowEdit) error {
-	// Partitions go in rounds that fit in memory, which share a sync and need no spill.
+	// A sort holds all the rows of a round, so the rounds of a sorted table fit in memory and need no spill.
+	order, _ := tx.layout.sortOrder()
 	r := round{tx: tx, from: from, opts: opts, edit: edit}
 	var size int64
 	var count int
@@ -28,7 +29,7 @@ func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manif
 		if len(files) == 0 {
 			continue
 		}
-		if size*decodedGrowth >= memory.From(ctx).Limit() || count == writer.DefaultMaxPartitions {
+		if len(order) > 0 && size*decodedGrowth >= memory.From(ctx).Limit() || count == writer.DefaultMaxPartitions {
 			if err := r.run(ctx); err != nil {
 				return err
 			}

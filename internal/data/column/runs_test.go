@@ -21,7 +21,7 @@ func TestTakeRunsCopiesWhatTakeDoes(t *testing.T) {
 				rows = append(rows, from)
 			}
 		}
-		got, err := column.TakeRuns(arr, runs)
+		got, err := column.TakeRuns(arr, runs, new(column.Pool))
 		want, _ := column.Take(arr, rows)
 		if err != nil || got.Len() != len(rows) || got.NullN() != want.NullN() {
 			t.Fatalf("seed %d: got %v, %v; want %v", seed, got, err, want)

@@ -20,7 +20,7 @@ type Finder struct {
 
 // Finder returns one for the values so far. It does not outlast an Add or a Reset.
 func (t *Strings) Finder() Finder {
-	const bitsPerValue = 16
+	const bitsPerValue = 32
 	size := bits.Len(uint(len(t.prints)*bitsPerValue) | 63)
 	f := Finder{table: t, present: make([]uint64, 1<<size/64), shift: uint(64 - size)}
 	for _, p := range t.prints {
