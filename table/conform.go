@@ -59,6 +59,11 @@ func (l *layout) targets(fixed map[string]string) ([]conform.Column, staticValue
 	return columns, static, nil
 }
 
+// conformerOf fits the rows of a write to some columns.
+func conformerOf(rows array.RecordReader, columns []conform.Column, opts WriteOptions) (*conform.Conformer, error) {
+	return conform.New(rows.Schema(), columns, conform.Options{Policy: castPolicies[opts.Cast], Checked: conform.IsChecked(rows)})
+}
+
 // derivation computes the key of that name by e, which reads [layout.inputs].
 func (l *layout) derivation(name string, e expr.Expr) *conform.Derivation {
 	schema, indexes := l.inputs()

@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
-	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/predicate"
 	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/lang/syntax"
@@ -26,7 +25,7 @@ func (tx *Tx) replaceWhere(ctx context.Context, rows array.RecordReader, opts Wr
 		if err != nil {
 			return fmt.Errorf("the condition of the rows to replace: %w", err)
 		}
-		conformer, err := conform.New(rows.Schema(), e.columns, conform.Options{Policy: castPolicies[opts.Cast], Checked: conform.IsChecked(rows)})
+		conformer, err := conformerOf(rows, e.columns, opts)
 		if err != nil {
 			return err
 		}
@@ -117,7 +116,7 @@ func (c *condition) checkAllMeet(rec arrow.Record) error {
 	for _, arr := range input.Columns() {
 		values = append(values, column.Show(arr, row))
 	}
-	err = fmt.Errorf("a row with %s does not meet the condition of those to replace, %s", strings.Join(values, ", "), c.text)
+	err = fmt.Errorf("the row (%s) does not meet the condition of those to replace, %s", strings.Join(values, ", "), c.text)
 	return &ValueError{Column: strings.Join(c.names, ", "), Row: int64(row), Err: err}
 }
 
@@ -136,7 +135,8 @@ func (tx *Tx) deleteMeeting(ctx context.Context, e *RowEdit, c *condition) error
 		})))
 	}
 	where := And(within, predicate.AsHint(expr.Implied(c.Expr, c.names)))
-	return tx.eachBatch(ctx, ScanOptions{Columns: append(slices.Clip(c.names), FileColumn, PositionColumn), Where: where}, func(rec arrow.Record) error {
+	opts := ScanOptions{Columns: append(slices.Clip(c.names), FileColumn, PositionColumn), Where: where}
+	return tx.eachBatch(ctx, opts, func(rec arrow.Record) error {
 		meeting, err := expr.Matches(c.Expr, rec)
 		if err != nil || len(meeting) == 0 {
 			return err

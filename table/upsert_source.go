@@ -40,8 +40,7 @@ func newUpsertSource(ctx context.Context, e *RowEdit, rows array.RecordReader, o
 		return nil, err
 	}
 	s := &upsertSource{upsertColumns: columns}
-	how := conform.Options{Policy: castPolicies[opts.Cast], Checked: conform.IsChecked(rows)}
-	if s.conformer, err = conform.New(rows.Schema(), columns.targets, how); err != nil {
+	if s.conformer, err = conformerOf(rows, columns.targets, opts); err != nil {
 		return nil, err
 	}
 	var fields []arrow.Field

@@ -207,7 +207,10 @@ func TestUpsertOfEveryRowKeepsToItsBudget(t *testing.T) {
 		tbl := tt.Create(t, memstore.New(), "id bigint, seq bigint, plan string, shop string", "shop")
 		accounts := func(seq int64) func(func(account, error) bool) {
 			return func(yield func(account, error) bool) {
-				for id := int64(0); id < n && yield(account{id, seq, "a plan with a name of some length", fmt.Sprint(id % 10)}, nil); id++ {
+				for id := range n {
+					if !yield(account{id, seq, "a plan with a name of some length", fmt.Sprint(id % 10)}, nil) {
+						return
+					}
 				}
 			}
 		}

@@ -163,7 +163,7 @@ func (tx *Tx) prepareWrite(ctx context.Context, rows array.RecordReader, opts Wr
 	if err != nil {
 		return nil, err
 	}
-	c, err := conform.New(given, columns, conform.Options{Policy: castPolicies[opts.Cast], Checked: conform.IsChecked(rows)})
+	c, err := conformerOf(rows, columns, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,8 @@ func (l *loader) askForChanges(target *dataset.Target) {
 		target.Required = nil
 	}
 	for _, name := range slices.Concat(l.Write.Upsert.Key, l.Write.Upsert.LatestBy) {
-		if !slices.ContainsFunc(target.Supplied, func(supplied string) bool { return dataset.SnakeCase(supplied) == dataset.SnakeCase(name) }) {
+		isSupplied := slices.ContainsFunc(target.Supplied, func(supplied string) bool { return sameName(supplied, name) })
+		if !isSupplied && l.fixedKey(name) == nil {
 			target.ByKey = append(target.ByKey, name)
 		}
 	}

@@ -60,7 +60,8 @@ func (t *winners) add(rec arrow.Record) error {
 	numbers, deletes := column.Values[int64](rec.Column(numberColumn)), rec.Column(deletesColumn).(*array.Boolean)
 	for row, id := range t.ids {
 		change, version, lacking := winner{number: numbers[row], deletes: deletes.Value(row)}, versions.At(row), lacks.At(row)
-		if int(id) == len(t.changes) {
+		switch {
+		case int(id) == len(t.changes):
 			t.changes, t.lacks = append(t.changes, change), append(t.lacks, lacking...)
 			for range lacking {
 				t.allLack = append(t.allLack, 0xff)
@@ -69,9 +70,9 @@ func (t *winners) add(rec arrow.Record) error {
 				t.versions = append(t.versions, bytes.Clone(version))
 				t.versionBytes += 24 + len(version)
 			}
-		} else if !t.Versioned {
+		case !t.Versioned:
 			return &RepeatError{First: t.changes[id].number, Second: change.number}
-		} else if bytes.Compare(version, t.versions[id]) >= 0 {
+		case bytes.Compare(version, t.versions[id]) >= 0:
 			t.changes[id], t.versions[id] = change, append(t.versions[id][:0], version...)
 			copy(t.lacks[int(id)*len(lacking):], lacking)
 		}

@@ -53,10 +53,14 @@ func (p *Plan) gapNotes() (notes []string) {
 			expected[out] = true
 		}
 	}
-	var absent []string
+	var absent, kept []string
 	for _, out := range p.outputs {
 		switch {
 		case out.computed || expected[out]:
+		case p.target.Changes:
+			if len(out.feeds) == 0 || len(p.filesWithout(out)) > 0 {
+				kept = append(kept, out.Name)
+			}
 		case len(out.feeds) == 0:
 			absent = append(absent, out.Name)
 		case len(out.feeds) < len(p.files):
@@ -77,14 +81,21 @@ func (p *Plan) gapNotes() (notes []string) {
 			notes = append(notes, gapNote(out.path(), missing))
 		}
 	}
+	return slices.Concat(
+		namesNote("columns that a file lacks keep their values, and are NULL for a new key: ", kept),
+		namesNote("columns that the input lacks are NULL: ", absent), notes)
+}
+
+// namesNote returns a note that ends with some names, or none if there are none.
+func namesNote(text string, names []string) []string {
 	const mostNames = 20
-	if len(absent) > mostNames {
-		absent = append(absent[:mostNames], fmt.Sprintf("and %d more", len(absent)-mostNames))
+	if len(names) == 0 {
+		return nil
 	}
-	if len(absent) > 0 {
-		notes = slices.Insert(notes, 0, "columns that the input lacks are NULL: "+strings.Join(absent, ", "))
+	if len(names) > mostNames {
+		names = append(names[:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
 	}
-	return notes
+	return []string{text + strings.Join(names, ", ")}
 }
 
 // filesWithoutField lists the files that have the struct which an output is a field of, but not that field.

@@ -148,7 +148,7 @@ func (f *feed) checkNesting() error {
 }
 
 func (f *feed) refuseKey() error {
-	err := fmt.Errorf("a partition key cannot be an array, a map or a struct; derive one from a field, as in 'NAME=%s.FIELD'", f.output.path())
+	err := fmt.Errorf("a partition key, or that of an upsert, cannot be an array, a map or a struct; derive one from a field, as in 'NAME=%s.FIELD'", f.output.path())
 	return &cells.Error{Place: f.firstNested(), Err: err}
 }
 

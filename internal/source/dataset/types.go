@@ -76,7 +76,9 @@ func (p *Plan) styleOf(f *feed) spelling.Style {
 	style.Canonical = !isCSV && f.folder == nil
 	if o := f.output; o != nil {
 		style.Guessed = !o.chosen && o.before != nil && o.before.Guess == types.Guessed
-		style.IsKey, style.Rounds = o.isKey, o.chosen
+		style.Rounds = o.chosen
+		// A column that has fractions already can be the key of an upsert, and takes more of them.
+		style.IsKey = o.isKey && (o.before == nil || !o.before.Type.IsFloat() && o.before.Type.Scale == 0)
 	}
 	return style
 }
