@@ -10,9 +10,15 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/internal/testkit/faultstore"
 	"github.com/skeplake/skep/internal/testkit/memstore"
+	"github.com/skeplake/skep/internal/testkit/random"
 	tt "github.com/skeplake/skep/internal/testkit/tabletest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
 	"github.com/skeplake/skep/table"
@@ -146,14 +152,14 @@ type accountChange struct {
 // The budgets are so small that every step spills, or so large that none does.
 func TestRandomUpsertsMatchAModel(t *testing.T) {
 	for seed, limit := range []int64{64 << 10, 1 << 20, 1 << 30} {
-		random := rand.New(rand.NewPCG(uint64(seed), 15))
+		r := rand.New(rand.NewPCG(uint64(seed), 15))
 		tbl, model := tt.Create(t, memstore.New(), "id bigint, seq bigint, plan string, shop string", "shop"), map[int64]account{}
 		for round := range 5 {
-			changes := make([]accountChange, 1+random.IntN(9000))
+			changes := make([]accountChange, 1+r.IntN(9000))
 			for i := range changes {
 				c := &changes[i]
-				c.account = account{random.Int64N(8000), random.Int64N(4) + int64(round), fmt.Sprint(random.IntN(3)), fmt.Sprint(random.IntN(3))}
-				if c.Gone = random.IntN(9) == 0; c.ID%4 == 0 && round%2 == 1 {
+				c.account = account{r.Int64N(8000), r.Int64N(4) + int64(round), fmt.Sprint(r.IntN(3)), fmt.Sprint(r.IntN(3))}
+				if c.Gone = r.IntN(9) == 0; c.ID%4 == 0 && round%2 == 1 {
 					c.Same = "plan"
 				}
 			}
@@ -234,4 +240,30 @@ func TestReplaceWhereOfWholePartitionsReadsNoData(t *testing.T) {
 	tt.WantError(t, err, "row 2, column k", "does not meet")
 	wantCounts(t, tt.Must(f.Append(t.Context(), tt.Rows(t, keyed, "4|ab"), opts))(t).RowCounts, 1, 0, 2)
 	f.want("3|b", "4|ab")
+}
+
+// Statistics and partitions must never rule out a file that has a key, whatever its type and however many there are.
+func TestUpsertFindsKeysOfEveryType(t *testing.T) {
+	keyTypes := random.FlatTypes[:len(random.FlatTypes)-1]
+	for seed := range 2 * len(keyTypes) {
+		g, key := random.New(seed), types.Field{Name: "id", Type: keyTypes[seed/2], Nullable: true}
+		rows := []int{40, 12_000}[seed%2]
+		keys := g.Column(key.Type, rows, rows, key.Type.IsTime()) // a table holds only the times that a partition key can
+		schema := column.ArrowSchema([]types.Field{key, {Name: "seq", Type: types.Of(types.Int)}})
+		write := func(tbl *table.Table, seq int32, from, to int64) table.Result {
+			seqs := column.FromValues(arrow.PrimitiveTypes.Int32, slices.Repeat([]int32{seq}, rows), nil)
+			rec := array.NewRecord(schema, []arrow.Array{keys, seqs}, int64(rows)).NewSlice(from, to)
+			opts := table.WriteOptions{Upsert: table.Upsert{Key: []string{"id"}, LatestBy: []string{"seq"}}}
+			return tt.Must(tbl.Append(t.Context(), tt.Must(array.NewRecordReader(schema, []arrow.Record{rec}))(t), opts))(t)
+		}
+		def := table.Definition{Schema: schema}
+		if key.Type.IsTime() && rows < 100 {
+			def.PartitionBy = []string{"y=year(id)"}
+		}
+		tbl := tt.Must(table.Create(t.Context(), t.TempDir(), def))(t)
+		stored := write(tbl, 0, 0, int64(rows)).RowsInserted
+		wantCounts(t, write(tbl, 1, 0, int64(rows)).RowCounts, 0, stored, 0)
+		one := g.Int64N(int64(rows))
+		wantCounts(t, write(tbl, 2, one, one+1).RowCounts, 0, 1, 0)
+	}
 }
