@@ -26,13 +26,9 @@ func (f Field) Parts() []Field {
 
 // WithParts returns the field with other [Field.Parts], which it takes over.
 func (f Field) WithParts(parts []Field) Field {
-	wasWaiting := f.IsWaiting()
-	if f.Type.Fields = parts; f.Type.RepeatedName() != "" {
-		last := &parts[len(parts)-1]
-		if !wasWaiting {
-			f.Guess = last.Guess
-		}
-		last.Guess = ""
+	f.Type.Fields, f.Guess = parts, ""
+	if last := len(parts) - 1; f.Type.RepeatedName() != "" {
+		f.Guess, parts[last].Guess = parts[last].Guess, ""
 	}
 	return f
 }

@@ -284,11 +284,12 @@ func (p *Plan) settleParts(o *output) error {
 		}
 		fields[i] = part.Field
 	}
-	o.Guess = ""
-	if o.Field = o.WithParts(fields); o.awaitsKeys {
+	o.Field = o.WithParts(fields)
+	o.hasRequiredParts = hasRequiredParts(o.Type)
+	if o.awaitsKeys {
 		o.Guess = types.WaitingForKeys
 	}
-	if o.hasRequiredParts = hasRequiredParts(o.Type); o.parent != nil {
+	if o.parent != nil {
 		return nil
 	}
 	if err := o.Type.Check(); err != nil {
