@@ -31,6 +31,9 @@ func (s Span) IsNested() bool { return s.End < 0 }
 // Token is the index in [Grid.Tokens] of a nested field.
 func (s Span) Token() int32 { return ^s.End }
 
+// IsQuoted reports whether a field of JSON that is not empty was a string.
+func (g *Grid) IsQuoted(s Span) bool { return s.Start > 0 && g.Text[s.Start-1] == '"' }
+
 // HasNested reports whether a column has an object or an array.
 func (g *Grid) HasNested(col int) bool {
 	return len(g.Tokens) > 0 && slices.ContainsFunc(g.Columns[col][:g.Rows], Span.IsNested)

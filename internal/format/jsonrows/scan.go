@@ -97,7 +97,7 @@ func (s *scanner) string() (cells.Span, error) {
 	if s.at++; !escaped {
 		return cells.SpanOf(start, end), nil
 	}
-	text, err := appendUnescaped(append(s.grid.Text, '"'), s.data[start:end]) // for HasStrings
+	text, err := appendUnescaped(append(s.grid.Text, '"'), s.data[start:end]) // for IsQuoted
 	span := cells.SpanOf(len(s.grid.Text)+1, len(text))
 	s.grid.Text = text
 	return span, err
@@ -106,7 +106,7 @@ func (s *scanner) string() (cells.Span, error) {
 // HasStrings works out [cells.Grid.Strings] again for a column that has lost some values.
 func HasStrings(g *cells.Grid, col int) bool {
 	return slices.ContainsFunc(g.Columns[col][:g.Rows], func(span cells.Span) bool {
-		return stringToken(g.Text, span).Next == cells.String && g.Text[span.Start-1] == '"'
+		return stringToken(g.Text, span).Next == cells.String && g.IsQuoted(span)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
@@ -31,6 +32,8 @@ type Profile struct {
 	kinds kinds
 	words uint16 // a set of boolWords
 	blank bool   // a value was an empty or blank text, which only a string keeps
+	// Of JSON: some value was a string, and some a number or a boolean.
+	quoted, bare bool
 
 	point, comma numberFacts // under either decimal mark
 	mark         byte        // that of the first number to allow only one
@@ -79,6 +82,10 @@ const (
 // Observe adds a column of a grid, but for its objects and arrays.
 func (p *Profile) Observe(g *cells.Grid, col int) {
 	const plainlyText = 100 // more texts than other values, after which looking tells nothing new
+	if g.Strings != nil {
+		p.quoted = p.quoted || g.Strings[col]
+		p.bare = p.bare || slices.ContainsFunc(g.Columns[col][:g.Rows], func(s cells.Span) bool { return s.Start < s.End && !g.IsQuoted(s) })
+	}
 	for row, span := range g.Columns[col][:g.Rows] {
 		if p.untyped > p.typed+plainlyText {
 			return
@@ -211,7 +218,7 @@ func (p *Profile) ruleOut(orders Order) {
 // Merge adds what another profile has seen of later rows.
 func (p *Profile) Merge(later *Profile) {
 	p.kinds, p.words = p.kinds|later.kinds, p.words|later.words
-	p.blank = p.blank || later.blank
+	p.blank, p.quoted, p.bare = p.blank || later.blank, p.quoted || later.quoted, p.bare || later.bare
 	p.point.merge(later.point)
 	p.comma.merge(later.comma)
 	p.mark = cmp.Or(p.mark, later.mark)
@@ -244,12 +251,12 @@ func (p *Profile) Remark(column string) string {
 		return fmt.Sprintf("column %s: it has commas where other numbers have points, so it is a string; --decimal comma reads it as numbers", column)
 	case p.kinds == numbers && (p.point.mayBeNumbers() || p.comma.mayBeNumbers()):
 		return fmt.Sprintf("column %s: its values may be codes, so it is a string; --type can make them numbers", column)
-	case e == nil:
-		return ""
-	case p.measures == p.untyped:
+	case e != nil && p.measures == p.untyped:
 		return fmt.Sprintf("%s: %s has a unit, which makes the column a string", e.Place, e.Quoted)
-	case p.untyped <= p.typed && (p.kinds&(numbers|moments) != 0 || p.words&(wordPair|wordYes) != 0):
+	case e != nil && p.untyped <= p.typed && (p.kinds&(numbers|moments) != 0 || p.words&(wordPair|wordYes) != 0):
 		return fmt.Sprintf("%s: %s makes the column a string; --null can name text that means no value", e.Place, e.Quoted)
+	case p.bare && (p.quoted || p.kinds == numbers|booleans):
+		return fmt.Sprintf("column %s: its values are of several kinds in JSON, so it is a string; --type can choose one", column)
 	}
 	return ""
 }

@@ -235,12 +235,13 @@ func TestLateNestedValueRevisesThePlan(t *testing.T) {
 }
 
 func TestNotesNameFieldsByPath(t *testing.T) {
-	f := files{"a.jsonl": `{"v":{"a":1,"mix":[1]}}`, "b.jsonl": `{"v":{"mix":1}}`}
+	f := files{"a.jsonl": `{"v":{"a":1,"mix":[1],"n":1}}`, "b.jsonl": `{"v":{"mix":1,"n":"2"}}`}
 	target := tableOf(t, "v:struct<a:int,gone:int>")
 	target.Closed = false
 	got, err := read(t, f, dataset.Options{}, target)
 	testenv.Check(t, err)
-	for _, note := range says("lacks are NULL: v.gone", "b.jsonl lacks the column v.a", "line 1, column v.mix: it has arrays beside") {
+	for _, note := range says("lacks are NULL: v.gone", "b.jsonl lacks the column v.a",
+		"line 1, column v.mix: it has arrays beside", "column v.n: its values are of several kinds") {
 		if !strings.Contains(lines(got.notes...), note) {
 			t.Errorf("no %q in the notes %q", note, got.notes)
 		}
