@@ -65,6 +65,11 @@ func loadAndCompare(t *testing.T, folder, script, refused, refusal string) {
 const sameNestedRows = `
 import pathlib, sys
 import duckdb, pyarrow.parquet as pq
+letters = lambda names: [name.lower().replace("_", "") for name in names]
+def plain(value):  # fields are named in snake case, as columns are
+    if isinstance(value, dict):
+        return list(zip(letters(value), map(plain, value.values())))
+    return type(value)(map(plain, value)) if isinstance(value, (list, tuple)) else value
 for path in map(pathlib.Path, sys.argv[2:]):
     if path.name == "incorrect_map_schema.parquet":
         want = duckdb.sql(f"FROM '{path}'").to_arrow_table()
@@ -72,10 +77,9 @@ for path in map(pathlib.Path, sys.argv[2:]):
         want = pq.read_table(path)
     (written,) = (pathlib.Path(sys.argv[1]) / path.name / "t").glob("*.parquet")
     got = pq.read_table(written)
-    letters = lambda names: [name.lower().replace("_", "") for name in names]
     assert letters(got.column_names) == letters(want.column_names), path
     for mine, theirs in zip(got.columns, want.columns):
-        assert mine.to_pylist() == theirs.to_pylist(), (path, mine.to_pylist(), theirs.to_pylist())
+        assert plain(mine.to_pylist()) == plain(theirs.to_pylist()), (path, mine.to_pylist(), theirs.to_pylist())
 `
 
 func TestPublicNestedFilesLoadWithTheValuesThatPyarrowReads(t *testing.T) {
