@@ -187,8 +187,8 @@ func (s headerSearch) isSureHeader(at int) bool {
 	return namesValues(s.records[at], s.records[at+1:]) && !s.looksLikeData(at)
 }
 
-// looksLikeData reports whether a record has a value like those below it. If it names no column of values
-// either, any number or date counts, and so does a field that several rows below it repeat.
+// looksLikeData reports whether a record has a value like those below it. If it names no column of values either,
+// any number or date counts. So do a gap above values, a field that several rows below it repeat, and a code like theirs.
 func (s headerSearch) looksLikeData(at int) bool {
 	first, rows := s.records[at], s.records[at+1:]
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { // the header again
@@ -211,11 +211,31 @@ func (s headerSearch) looksLikeData(at int) bool {
 			if below == number && otherThanYears == 0 {
 				return true
 			}
-		case own.isValue() && own == below, !names && (own == number || own == date || own == text && repeats > 1):
+		case own.isValue() && own == below, !names && (own == number || own == date):
+			return true
+		case names:
+		case own == absent && below.isValue() && col > 0: // pandas leaves the first column without a name
+			return true
+		case own == text && (repeats > 1 || isCodeAmong(field, rows, col)):
 			return true
 		}
 	}
 	return false
+}
+
+// isCodeAmong reports whether a field, like all those below it, is a code of one length, such as A1001 or a UUID.
+func isCodeAmong(field []byte, rows []record, col int) bool {
+	const fewestDigits = 3
+	isCode := func(text []byte) bool {
+		count := 0
+		for _, c := range text {
+			if isDigit(c) {
+				count++
+			}
+		}
+		return len(text) == len(field) && count >= fewestDigits
+	}
+	return len(rows) > 0 && isCode(field) && !slices.ContainsFunc(rows, func(r record) bool { return !isCode(r.field(col)) })
 }
 
 // namesValues reports whether a field of header is unlike the numbers or dates below it.

@@ -12,11 +12,14 @@ import (
 var totalsWords = strings.Fields(`total totals subtotal subtotals sum summe zwischensumme gesamt gesamtergebnis
 	totale totaal summa razem итого Итого 合计 合計 小计 小計`)
 
-// pandasTotals is a label only by itself, and is as often data.
-const pandasTotals = "all"
+// These are labels only as a whole field, and are as often data. pandas calls its totals All.
+var (
+	wholeWords   = strings.Fields("all overall")
+	averageWords = strings.Fields("average averages avg mean median durchschnitt mittelwert moyenne")
+)
 
 var totalsFilter = func() (f wordFilter) {
-	for _, word := range append([]string{"sum ", " sum", "sum:", pandasTotals}, totalsWords...) {
+	for _, word := range slices.Concat([]string{"sum ", " sum", "sum:"}, totalsWords, wholeWords, averageWords) {
 		f.add(word)
 	}
 	return f
@@ -48,7 +51,11 @@ func isWordOf(word []byte, words ...string) bool {
 func hasTotalsWord(field []byte) bool {
 	first, last := outerWords(field)
 	return isWordOf(first, totalsWords...) || len(first) < len(field) && isWordOf(last, totalsWords...) ||
-		isWordOf(field, pandasTotals)
+		isWordOf(field, wholeWords...) || isAverageLabel(field)
+}
+
+func isAverageLabel(field []byte) bool {
+	return isWordOf(bytes.TrimSuffix(field, []byte{':'}), averageWords...)
 }
 
 // findLabel returns the first field that starts or ends with a word for totals. It is bare if it says
@@ -59,5 +66,5 @@ func findLabel(row [][]byte) (col int, bare, ok bool) {
 	}
 	words := bytes.FieldsFunc(row[col], func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit) })
 	words = slices.DeleteFunc(words, func(word []byte) bool { return isWordOf(word, "grand", "sub", "general", "général") })
-	return col, len(words) == 1 && !isWordOf(words[0], pandasTotals), true
+	return col, len(words) == 1 && isWordOf(words[0], totalsWords...), true
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/skeplake/skep/internal/format/cells"
 )
 
-// sieve passes nearly all rows of data after a glance at their first field, so that only the few
-// that it catches pay for [parser.roleOf].
+// sieve passes nearly all rows of data after a glance at their first field and their first value, so that
+// only the few that it catches pay for [parser.roleOf].
 type sieve struct {
 	*Layout
 	words      wordFilter // of totals and of the header
@@ -37,8 +37,11 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 	if from == g.Rows {
 		return from
 	}
-	text := g.Text
+	text, values := g.Text, s.firstValues(g, from)
 	for i, span := range g.Columns[0][from:g.Rows] {
+		if i < len(values) && startsWithWord(text, values[i]) {
+			return from + i
+		}
 		if span.Start == span.End {
 			if span = s.leadingValue(g, from+i); span.Start == span.End || !isDigit(text[span.Start]) {
 				return from + i
@@ -54,6 +57,18 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 	return g.Rows
 }
 
+// firstValues returns the first column of digits from a row on, or nil if there is none but the key.
+func (s *sieve) firstValues(g *cells.Grid, from int) []cells.Span {
+	if len(s.digitColumns) == 0 || s.hasKeyOfDigits() {
+		return nil
+	}
+	return g.Columns[s.digitColumns[0]][from:]
+}
+
+func startsWithWord(text []byte, field cells.Span) bool {
+	return field.Start < field.End && text[field.Start] > '9'
+}
+
 // leadingValue returns a row's first field that has text, if that is in the first column of digits.
 func (s *sieve) leadingValue(g *cells.Grid, row int) cells.Span {
 	if len(s.digitColumns) == 0 {
@@ -67,8 +82,14 @@ func (s *sieve) leadingValue(g *cells.Grid, row int) cells.Span {
 	return g.Columns[s.digitColumns[0]][row]
 }
 
-// catches goes by the first field that has text. It needs four bytes of capacity beyond the grid's text.
+// catches goes by the first value, and by the first field that has text.
+// It needs four bytes of capacity beyond the grid's text.
 func (s *sieve) catches(g *cells.Grid, row int) bool {
+	if values := s.firstValues(g, row); values != nil && startsWithWord(g.Text, values[0]) {
+		if word := g.Field(values[0]); !isWordForNull(word) && (hasTotalsWord(word) || !s.hasDigits(g, row)) {
+			return true
+		}
+	}
 	for col, spans := range g.Columns {
 		switch field := g.Field(spans[row]); {
 		case len(field) == 0:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Summaries says what to do with a row that seems to describe the data: units, dashes, the header
@@ -138,6 +139,7 @@ func isRule(row [][]byte) bool {
 // roleOfWords judges a row by the words that it has where the other rows have numbers and dates.
 // A row with a value is data, and so is one such as "bolt,tbc" among others.
 func (p *parser) roleOfWords(row [][]byte) role {
+	const longestUnit = 4
 	var words [][]byte
 	var valueColumns, otherFields int
 	for col, field := range row {
@@ -166,10 +168,19 @@ func (p *parser) roleOfWords(row [][]byte) role {
 		return roleOtherHeader
 	case allNamed && p.position == belowHeader && differ:
 		return roleSecondHeader
-	case otherFields == 0 && slices.ContainsFunc(words, func(word []byte) bool { return !hasDigit(word) }): // no codes
+	case !slices.ContainsFunc(words, func(word []byte) bool { return !hasDigit(word) }): // codes
+	case otherFields == 0:
+		return roleUnits
+	case !allNamed || !bytes.ContainsFunc(words[0], unicode.IsLetter): // such as ** for a value that is withheld
+	case differ, p.position == belowHeader && (len(words) > 1 && len(words[0]) <= longestUnit || isBracketed(words[0])):
 		return roleUnits
 	}
 	return roleData
+}
+
+// isBracketed knows units such as (kg) and [m/s].
+func isBracketed(word []byte) bool {
+	return bytes.ContainsAny(word[:1], "([") && bytes.ContainsAny(word[len(word)-1:], ")]")
 }
 
 // isFormulaError knows a spreadsheet's #DIV/0! and #NAME?.

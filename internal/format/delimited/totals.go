@@ -39,8 +39,9 @@ func (l *Layout) isTotals(row [][]byte, isLast bool) bool {
 		return false
 	}
 	// The user who skips summaries has said that there are some, and the later ones may be small.
-	expected := l.summaries == Skip && (bare || t.leavesEmpty(row))
-	return t.found || expected || bare && isLast || t.exceedsSums(row)
+	expected := l.summaries == Skip && bare
+	closes := isLast && (bare || isAverageLabel(row[label]))
+	return t.found || expected || closes || t.leavesEmpty(row) || t.exceedsSums(row)
 }
 
 // breaksColumns reports whether a labelled row is unlike the data, whatever its numbers are.
@@ -141,7 +142,7 @@ func (l *Layout) studyTotals(rows []record, complete bool) {
 		}
 		if complete && i == len(rows)-1 {
 			// With no label to go by, it takes a missing key or more than one sum.
-			adding, numbers := book.compare(r, 0, book.rows())
+			adding, numbers := book.compare(r, 0, book.rows(), 1)
 			allAdd := book.rows() > 2 && adding > 1 && adding == numbers
 			t.lastRow = allAdd || book.rows() > 1 && adding > 0 && l.lacksKey(r.fields)
 			if t.lastRow {
@@ -162,7 +163,8 @@ func (l *Layout) studyTotals(rows []record, complete bool) {
 		hasKey := c.kinds[0].isValue() || slices.Contains(c.kinds, date)
 		vote := -1
 		if l.breaksColumns(c.fields, c.label, c.bare) ||
-			(c.bare || !hasKey) && (book.addsUp(c.record, c.above) || t.exceedsSums(c.fields)) {
+			(c.bare || !hasKey) && (book.addsUp(c.record, c.above) || t.exceedsSums(c.fields)) ||
+			isAverageLabel(c.fields[c.label]) && !hasKey && book.averages(c.record, c.above) {
 			vote = 1
 		}
 		t.votes[string(c.fields[c.label])] += vote
@@ -196,7 +198,7 @@ func (b *ledger) add(r record) {
 func (b *ledger) addsUp(r record, above int) bool {
 	for _, cut := range b.cuts {
 		from, to := min(cut, above), max(cut, above)
-		adding, numbers := b.compare(r, from, to)
+		adding, numbers := b.compare(r, from, to, 1)
 		// Totals also hold years and averages, but that of a single row repeats it.
 		if adding > 0 && (to-from > 1 && 3*adding >= numbers || cut < above && adding == numbers) {
 			return true
@@ -205,11 +207,22 @@ func (b *ledger) addsUp(r record, above int) bool {
 	return false
 }
 
-// compare counts the numbers of r, and those among them that are the sum of some rows. The first column
-// does not count, since ids add up by chance: 1 + 2 = 3.
-func (b *ledger) compare(r record, from, to int) (adding, numbers int) {
+// averages reports whether r, which follows so many rows, has the means of a group just above it.
+func (b *ledger) averages(r record, above int) bool {
+	return slices.ContainsFunc(b.cuts, func(cut int) bool {
+		if above-cut < 2 {
+			return false
+		}
+		adding, numbers := b.compare(r, cut, above, float64(above-cut))
+		return adding > 0 && 2*adding >= numbers
+	})
+}
+
+// compare counts the numbers of r, and those among them that, times a factor, are the sum of some rows.
+// The first column does not count, since ids add up by chance: 1 + 2 = 3.
+func (b *ledger) compare(r record, from, to int, factor float64) (adding, numbers int) {
 	for col := 1; col < len(r.fields); col++ {
-		n := b.digitsOf(r.fields[col])
+		n := factor * b.digitsOf(r.fields[col])
 		if n == 0 || !r.kinds[col].isAmount() {
 			continue
 		}

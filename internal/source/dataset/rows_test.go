@@ -48,6 +48,7 @@ func TestFirstRowThatLooksLikeDataStops(t *testing.T) {
 	for _, text := range []string{
 		"1,ann,12B,2008-10-08\n2,bob,14,2009-01-02\n3,cy,15,2010-05-06\n",
 		"2019,ann\n2020,bob\n", "ann,$5\nbob,$6\n", "10.0.0.1,up\n10.0.0.2,down\n", "ann,uk\nbob,uk\ncy,uk\n", "7\n8\n", "7\n7\n",
+		"ann,,x\nbob,5,y\n", "ann,NULL\nbob,5\n", "A1001,ann\nA1002,bob\n",
 	} {
 		examples = append(examples, example{name: text, files: csv(text), refusal: says("line 1", "--no-header")})
 	}
@@ -88,6 +89,7 @@ func manyRows(n int) (rows string, sum int) {
 func TestFindsSummariesWhereverTheyStand(t *testing.T) {
 	rows, sum := manyRows(100_000)
 	dated := "day,n,price\n" + strings.Repeat("2026-01-02,4,$1.00\n", 70_000)
+	named := "shop,day,n\n" + strings.Repeat("a,2026-01-02,4\n", 70_000)
 	for name, c := range map[string]struct {
 		text                string
 		line, rows, skipped int
@@ -109,6 +111,15 @@ func TestFindsSummariesWhereverTheyStand(t *testing.T) {
 		"amid many rows":        {fmt.Sprintf("k,n\n%sSubtotal,%d\n%s", rows, sum, rows), 100_002, 200_000, 1},
 		"amid dates":            {dated + "Total for May,9,\n" + "2026-01-02,4,$1.00\n", 70_002, 70_001, 1},
 		"a rule amid many rows": {"k,n\n" + rows + "---,---\na,1\n", 100_002, 100_001, 1},
+		"averages":              {"k,n,price\na,4,1.5\nb,6,2.5\nc,9,5\nAverage,6.33,3\n", 5, 3, 1},
+		"a mean and a median":   {"id,n\n1,4\n2,6\n3,11\nMean,7\nMedian,6\n", 5, 3, 2},
+		"a mean of many rows":   {"k,n\n" + rows + "Mean,5\n", 100_002, 100_000, 1},
+		"overall":               {"k,n\na,10\nb,25\nOverall,35\n", 4, 2, 1},
+		"units in brackets":     {"site,temp\nname,(°C)\na,4\nb,5\n", 2, 2, 1},
+		"one unit twice":        {"site,rain,snow\nname,mm,mm\na,4,1\nb,5,2\n", 2, 2, 1},
+		"units amid names":      {named + "name,date,pcs\na,2026-01-02,4\n", 70_002, 70_001, 1},
+		"a label amid names":    {named + "a,Total,9\na,2026-01-02,4\n", 70_002, 70_001, 1},
+		"a group amid names":    {named + "a Total,,9\na,2026-01-02,4\n", 70_002, 70_001, 1},
 		"units amid dates":      {dated + ",pcs,USD\n2026-01-02,4,$1.00\n", 70_002, 70_001, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,6 +138,9 @@ func TestTakesNoDataForASummary(t *testing.T) {
 		"day,shop,n\n2026-01-01,a,1\n2026-01-02,b,2\n2026-01-03,Total Wine,3\n": 3,
 		"item,qty\nbolt,tbc\nnut,7\nrod,-\npin,2\n":                             4,
 		"k,n\na,1\nb,2\nc,3\nd,6\n":                                             4,
+		"grade,n\nGood,5\nPoor,9\nAverage,3\n":                                  3,
+		"item,qty,price\nnut,7,1\nbolt,tbc,tbc\npin,2,3\n":                      3,
+		"town,jobs,rate\na,**,**\nb,7,1\nc,2,3\n":                               3,
 		"code,n\n1,5\nA12,\n3,6\n":                                              3,
 		"k,n\n" + rows + "Total,5\nSum 41,3\n" + rows:                           2002,
 	} {
