@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/source/dataset"
 )
 
-// checkRejectsFile refuses to write the rejected rows over an input.
+// checkRejectsFile refuses to write the rejected rows over an input, or to a bucket.
 func (l *loader) checkRejectsFile() error {
+	if strings.Contains(l.Rejects, "://") {
+		return fmt.Errorf("--rejects takes the path of a local file, not %s", cells.Printable(l.Rejects))
+	}
 	target, err := os.Stat(l.Rejects)
 	if err != nil || !target.Mode().IsRegular() {
 		return nil //nolint:nilerr // Writing the file reports what is wrong with it.

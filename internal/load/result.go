@@ -1,6 +1,7 @@
 package load
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/skeplake/skep/table"
@@ -29,6 +30,9 @@ func (l *loader) resultOf(commit table.Result) Result {
 	if l.plan != nil {
 		result.Notes = l.plan.Notes()
 		result.Rejected, _ = l.plan.Rejected()
+	}
+	if result.Rejected > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("bad rows set aside by --rejects: %d", result.Rejected))
 	}
 	result.Notes = slices.Concat(result.Notes, l.notes, commit.Notes)
 	return result
