@@ -24,6 +24,15 @@ func TestGuessedNumberRefusesACode(t *testing.T) {
 	f.load("id,zip\n4,008\n", reading(load.Reading{Types: list("zip=bigint")}))
 	f.load("id,zip\n5,02134\n", widen)
 	f.holds(5, "id:bigint zip:string", "1 10001", "2 5", "3 7", "4 8", "5 02134")
+
+	fractions := newFixture(t)
+	fractions.load("v\n1.5\n", load.Options{})
+	for _, code := range list("12E3", "555.123.456") {
+		fractions.refuses("v\n"+code+"\n", load.Options{}, code, "--type v=double")
+	}
+	fractions.load("v\n1E0\n(2.5)\n", load.Options{})
+	fractions.load("v\n555.123.456\n", widen)
+	fractions.holds(4, "v:string", "-2.5", "1.0", "1.5", "555.123.456")
 }
 
 func TestKeysThatAreSpelledApartStayApart(t *testing.T) {

@@ -94,6 +94,7 @@ func (p *Profile) Judge(c Context) Verdict {
 		v.Summary.times.hasNanoseconds = false
 	}
 	v.Style.markProven = c.Given.Mark != 0 || p.mark != 0
+	v.Style.numbersProven = c.Given.Mark != 0 || v.Summary.numbers.areNumbers()
 	v.Style.onlyDotted = c.Given.Order == 0 && !p.slashed
 	v.Style.Order, v.orderDoubt = p.judgeOrder(c)
 	return v

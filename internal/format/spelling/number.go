@@ -150,8 +150,8 @@ func scanWhole(n number, text []byte, mark byte) (_ number, rest []byte, ok bool
 	return n, rest, true
 }
 
-// mayBeCode reports whether n is spelled in a way that the values which made a column of type t did not show.
-func (n number) mayBeCode(t types.Type) bool {
+// mayBeCode reports whether n is spelled as codes are. Some spellings pass among numbers with fractions.
+func (n number) mayBeCode(amongFractions bool) bool {
 	const shortestPhoneNumber = 7
 	switch {
 	case n.traits&leadingZero != 0:
@@ -159,7 +159,7 @@ func (n number) mayBeCode(t types.Type) bool {
 	case n.traits&(leadingPlus|hasMark) == leadingPlus && n.whole >= shortestPhoneNumber:
 		return true
 	}
-	return t.IsInteger() && n.traits&(dressed|bareExponent) != 0
+	return !amongFractions && n.traits&(dressed|bareExponent) != 0
 }
 
 // withRange adds the traits that say which types are too narrow for n.

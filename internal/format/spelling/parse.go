@@ -28,8 +28,9 @@ type Style struct {
 	// Rounds lets a FLOAT or DOUBLE take a number that has more digits than it keeps.
 	Rounds bool
 
-	markProven bool // by the user or by the column itself
-	onlyDotted bool // the order rests on the dates having dots
+	markProven    bool // by the user or by the column itself
+	numbersProven bool // by the user's decimal mark, or by a value that can be no code
+	onlyDotted    bool // the order rests on the dates having dots
 }
 
 func (s Style) settles(m *moment) bool {
@@ -71,10 +72,11 @@ func Parse(text []byte, t types.Type, style Style) (v scalar.Value, routine bool
 // canonicalNumber appends a number to buf as the parser reads it for t.
 func canonicalNumber(buf, text []byte, t types.Type, style Style) (_ []byte, routine bool, _ scalar.Reason) {
 	n, ok := scanNumber(buf, text, cmp.Or(style.Mark, '.'))
+	amongFractions := !t.IsInteger() && (style.numbersProven || n.traits&hasMark != 0)
 	switch {
 	case !ok, style.Canonical && !bytes.Equal(n.text, bytes.TrimPrefix(text, []byte{'+'})):
 		return nil, false, scalar.Invalid
-	case style.Guessed && (n.mayBeCode(t) || style.IsKey && n.traits&hasMark != 0):
+	case style.Guessed && (n.mayBeCode(amongFractions) || style.IsKey && n.traits&hasMark != 0):
 		return nil, false, scalar.LosesSpelling
 	case t.IsInteger() && n.traits&hasExponent != 0: // the parser takes no exponent in an integer
 		whole, reason := scalar.Parse(n.text, types.DecimalOf(types.MaxPrecision, 0), scalar.Exact)

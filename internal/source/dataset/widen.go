@@ -78,7 +78,9 @@ func (o *output) hint(reason scalar.Reason) string {
 		return nanosecondsHint
 	case o.before == nil && o.stored.Kind == types.Decimal:
 		return fmt.Sprintf("--type %s=TYPE chooses another decimal type, or string", o.path())
-	case o.before == nil, o.chosen, reason == scalar.NotUTF8, reason == scalar.LosesZone:
+	case reason == scalar.LosesZone:
+		return fmt.Sprintf("--set '%s=cast(%[1]s as %s)' takes the time in UTC", o.path(), o.Type)
+	case o.before == nil, o.chosen, reason == scalar.NotUTF8:
 		return ""
 	case reason == scalar.LosesSpelling:
 		return fmt.Sprintf("--widen makes the column a string, and --type %s=%s says that it is a number", o.path(), o.Type)
