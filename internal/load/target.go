@@ -70,8 +70,9 @@ func (l *loader) replan(ctx context.Context, target dataset.Target) (err error) 
 
 // targetWith says what a table's keys ask of the input.
 func (l *loader) targetWith(keys []key) dataset.Target {
-	target := dataset.Target{Supplied: slices.Collect(maps.Keys(l.Write.Partition))}
+	target := dataset.Target{Supplied: slices.Collect(maps.Keys(l.Write.Partition)), Fixed: map[string]string{}}
 	for _, k := range l.fixed {
+		target.Fixed[k.name] = k.value
 		target.Keys = append(target.Keys, k.name)
 	}
 	for _, k := range keys {

@@ -78,7 +78,7 @@ func (c *converter) listLacking(rows int, find func(row int, has []bool)) (arrow
 	for row := range rows {
 		find(row, has)
 		for slot, out := range c.read {
-			if !has[slot] && !out.hidden && c.folders[slot] == nil {
+			if !has[slot] && !out.hidden && c.constants[slot] == nil {
 				lists.Data = append(append(lists.Data, out.Name...), ',')
 			}
 		}

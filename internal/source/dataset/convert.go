@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,20 +21,20 @@ import (
 // converter makes batches of the columns that the plan reads from the rows of one file.
 type converter struct {
 	*Plan
-	file    *filePlan
-	sources []*feed       // for each column that is read; nil if the file lacks it
-	folders []arrow.Array // for each column that is read, its one value if it is a folder's
-	stored  []*feed       // the columns of the batches of a Parquet or Arrow file
+	file      *filePlan
+	sources   []*feed       // for each column that is read; nil if the file lacks it
+	constants []arrow.Array // for each column that is read, its one value if that is a folder's or fixed
+	stored    []*feed       // the columns of the batches of a Parquet or Arrow file
 }
 
 func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
-	c := &converter{Plan: p, file: fp, sources: make([]*feed, len(p.read)), folders: make([]arrow.Array, len(p.read))}
+	c := &converter{Plan: p, file: fp, sources: make([]*feed, len(p.read)), constants: make([]arrow.Array, len(p.read))}
 	for _, f := range fp.feeds {
 		if f.output == nil || !f.output.isRead() {
 			continue
 		}
 		if f.folder != nil {
-			if c.folders[f.output.slot], err = c.parse(f, fp.folderGrid(f.fileColumn), 0); err != nil {
+			if c.constants[f.output.slot], err = c.parse(f, fp.folderGrid(f.fileColumn), 0); err != nil {
 				return nil, err
 			}
 			continue
@@ -43,7 +44,25 @@ func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
 			c.stored = append(c.stored, f)
 		}
 	}
-	return c, nil
+	return c, c.addFixed()
+}
+
+// addFixed gives the file the target's fixed value of each column that only other files have.
+func (c *converter) addFixed() error {
+	for name, text := range c.target.Fixed {
+		out, _ := c.find(name)
+		if out == nil || !out.isRead() || text == "" || c.sources[out.slot] != nil || c.constants[out.slot] != nil {
+			continue
+		}
+		value, err := column.FromKeys(types.Of(types.String), []string{text})
+		if err == nil {
+			c.constants[out.slot], err = conform.Values(value, out.Type, cast.Exact)
+		}
+		if err != nil {
+			return fmt.Errorf("--partition %s: %w", out.Name, err)
+		}
+	}
+	return nil
 }
 
 // filler gives the columns for which a batch has no values.
@@ -60,7 +79,7 @@ type nullsKey struct {
 
 // fill returns an array that the caller releases.
 func (f *filler) fill(slot int) (arrow.Array, error) {
-	if value := f.folders[slot]; value != nil {
+	if value := f.constants[slot]; value != nil {
 		return column.Repeat(value, 0, f.rows)
 	}
 	return f.nullsOf(f.readSchema.Field(slot).Type, f.rows), nil

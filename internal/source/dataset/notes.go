@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -48,7 +49,7 @@ func (p *Plan) gapNotes() (notes []string) {
 		return nil
 	}
 	expected := map[*output]bool{}
-	for _, name := range slices.Concat(p.target.Supplied, p.shape.excluded) {
+	for _, name := range slices.Concat(p.target.Supplied, slices.Collect(maps.Keys(p.target.Fixed)), p.shape.excluded) {
 		if out, err := p.find(name); err == nil {
 			expected[out] = true
 		}
