@@ -133,6 +133,8 @@ func (p *Plan) connect(fp *filePlan) error {
 			f.output = p.outputs[matches[i]]
 		case headers[i] == "" && fp.isText() && !fp.isHeadless() && f.profile.Empty():
 			continue // as a delimiter at the end of each line leaves it
+		case f.folder != nil && f.folder.above && p.target.Closed:
+			continue // it says where the files have landed
 		case len(p.outputs) == cells.MaxColumns:
 			return &cells.Error{Place: f.place(), Err: cells.ErrTooWide}
 		default:

@@ -43,7 +43,7 @@ type fileColumn struct {
 	line    int64            // where the header is
 	stored  types.Type       // in Parquet or Arrow
 	profile spelling.Profile // in text or a folder
-	folder  *string          // its value
+	folder  *folderKey       // if it is one
 	hasTwin bool             // some row of JSON has this key in another letter case too
 	count   int64            // of the objects that have it, if it is a member of some
 	nesting

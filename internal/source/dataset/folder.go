@@ -18,14 +18,17 @@ import (
 )
 
 // folderKey is what a key=value folder says of the rows below it. An empty value is NULL.
-type folderKey struct{ name, value string }
+type folderKey struct {
+	name, value string
+	above       bool // the path that was named
+}
 
 func (k folderKey) names(header string) bool { return SnakeCase(header) == SnakeCase(k.name) }
 
 // readFolders decodes the key=value folders above the file.
 func (f *file) readFolders() error {
 	for _, folder := range f.Keys {
-		key := folderKey{partition.Unescape(folder.Key), partition.Unescape(folder.Value)}
+		key := folderKey{partition.Unescape(folder.Key), partition.Unescape(folder.Value), folder.Above}
 		if key.value == partition.NullName || slices.Contains(f.nulls, key.value) {
 			key.value = ""
 		}
@@ -46,7 +49,7 @@ func (f *file) allColumns() []*fileColumn {
 	columns := slices.Clip(f.columns)
 	for _, key := range f.folders {
 		if len(f.columns) > 0 && !f.hasColumn(key) {
-			c := &fileColumn{header: key.name, folder: &key.value}
+			c := &fileColumn{header: key.name, folder: &key}
 			c.profile.Observe(f.folderGrid(c), 0)
 			columns = append(columns, c)
 		}
@@ -60,7 +63,7 @@ func (f *file) hasColumn(key folderKey) bool {
 
 // folderGrid holds a folder's value as its only field.
 func (f *file) folderGrid(c *fileColumn) *cells.Grid {
-	return cells.Single(f.Name, c.header, *c.folder, f.pool)
+	return cells.Single(f.Name, c.header, c.folder.value, f.pool)
 }
 
 func (f *file) excludes(key folderKey) bool { return slices.ContainsFunc(f.shape.excluded, key.names) }
@@ -157,15 +160,19 @@ func sameValue(own, folder []byte) bool {
 	return false
 }
 
-// folderNote tells of the first column that comes from a folder above the paths that were named.
-func (d *Dataset) folderNote() (note string, ok bool) {
-	for _, f := range d.files {
-		for _, folder := range f.Keys {
-			key := folderKey{name: partition.Unescape(folder.Key)}
-			if folder.Above && len(f.columns) > 0 && !f.hasColumn(key) && !f.excludes(key) {
-				name := cells.Printable(folder.Key + "=" + folder.Value)
-				return fmt.Sprintf("%s: the folder %s counts as a column", cells.Printable(f.Name), name), true
+// folderNote tells of the first folder above the paths that were named, and whether it gives a column.
+func (p *Plan) folderNote() (note string, ok bool) {
+	for _, fp := range p.files {
+		for _, f := range fp.feeds {
+			if f.folder == nil || !f.folder.above || fp.excludes(*f.folder) {
+				continue
 			}
+			outcome := "counts as a column"
+			if f.output == nil {
+				outcome = "is left out, since the table has no such column; --add-columns adds it"
+			}
+			name := cells.Printable(f.folder.name + "=" + f.folder.value)
+			return fmt.Sprintf("%s: the folder %s %s", cells.Printable(fp.Name), name, outcome), true
 		}
 	}
 	return "", false
