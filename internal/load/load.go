@@ -233,6 +233,9 @@ func (l *loader) openData(ctx context.Context) (err error) {
 	}
 	// One who creates the table may lose a race, and then reads again for the winner's columns.
 	use := dataset.Use{Once: l.snapshot != nil && !l.Widen && !l.changesRows()}
+	if l.snapshot != nil {
+		use.Columns = column.Names(l.snapshot.Schema())
+	}
 	l.data, err = dataset.Open(ctx, l.inputs(), l.Reading, use)
 	return err
 }

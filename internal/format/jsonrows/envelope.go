@@ -2,9 +2,11 @@ package jsonrows
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,8 +14,8 @@ import (
 var ErrShortHead = errors.New("the first object does not end")
 
 // RefuseEnvelope fails if a file that starts with head is a single object that seems to hold the rows,
-// as the reply of an API does.
-func RefuseEnvelope(head []byte, whole bool) error {
+// as the reply of an API does. It passes an object whose rows would be under a key that isColumn knows.
+func RefuseEnvelope(head []byte, whole bool, isColumn func(key string) bool) error {
 	const longestRow = 4 << 20 // beyond which the first object is taken for the only one
 	head = bytes.TrimLeft(head, space)
 	if !bytes.HasPrefix(head, []byte{'{'}) {
@@ -29,10 +31,14 @@ func RefuseEnvelope(head []byte, whole bool) error {
 	const asOneRow = "--rows-at . loads it as one row"
 	found := surveyObject(head)
 	switch {
+	case isColumn(cmp.Or(found.outerKey, found.firstKey)):
 	case found.size > 0:
 		return fmt.Errorf("the file is one object, with an array of objects at %q; --rows-at %s loads those as rows, and %s",
 			found.path, shellWord(found.path), asOneRow)
-	case found.hasIndex || found.members > 1 && found.arrays == found.members:
+	case found.isEmpty:
+		return fmt.Errorf("the file is one object, with an empty array at %q; --rows-at %s takes that for the rows, and %s",
+			found.path, shellWord(found.path), asOneRow)
+	case found.hasIndex || found.hasGrid || found.members > 1 && found.arrays == found.members:
 		return fmt.Errorf("the file is one object that seems to hold whole columns; "+
 			"write an object for each row, as pandas does with orient='records', or %s", asOneRow)
 	}
@@ -49,9 +55,13 @@ func shellWord(path string) string {
 
 // envelope is what an object holds that may be rows.
 type envelope struct {
-	path     string // of the largest array of objects
-	size     int    // of that array
-	hasIndex bool   // as in {"id":{"0":7,"1":8}}
+	path     string // of the largest array of objects, or else of an empty one with a usual name for rows
+	outerKey string // the first step of path
+	size     int    // of that array, if it has objects
+	isEmpty  bool
+	hasGrid  bool // an array of arrays, with a usual name for rows
+	firstKey string
+	hasIndex bool // as in {"id":{"0":7,"1":8}}
 
 	members, arrays int // of the outermost object
 }
@@ -76,22 +86,44 @@ func surveyObject(data []byte) (found envelope) {
 				found.hasIndex = found.hasIndex || len(keys) == 2 && keys[1] == "0" && key == "1"
 				if len(keys) == 1 {
 					found.members++
+					found.firstKey = cmp.Or(found.firstKey, key)
 				}
 				keys[len(keys)-1] = key
 			}
 			at = end
 		case '[':
 			end, _ := nestedEnd(data, at)
-			if bytes.HasPrefix(bytes.TrimLeft(data[at+1:], space), []byte{'{'}) && end-at > found.size {
-				found.path, found.size = strings.Join(keys, "."), end-at
-			}
-			if len(keys) == 1 {
-				found.arrays++
-			}
+			found.addArray(keys, data[at:end])
 			at = end - 1
 		}
 	}
 	return found
+}
+
+// usualNames are the keys under which APIs put rows. Only they tell an empty page from a row with an empty list.
+var usualNames = strings.Fields("data items results result rows records value values features hits entries")
+
+// addArray takes note of the array at a path, which may be cut short.
+func (e *envelope) addArray(keys []string, array []byte) {
+	if len(keys) == 0 {
+		return
+	}
+	if len(keys) == 1 {
+		e.arrays++
+	}
+	content := bytes.TrimLeft(array[1:], space)
+	starts := func(c byte) bool { return len(content) > 0 && content[0] == c }
+	isUsual := slices.Contains(usualNames, strings.ToLower(keys[len(keys)-1]))
+	switch {
+	case starts('{') && len(array) > e.size:
+		e.size = len(array)
+	case starts(']') && isUsual && e.path == "":
+		e.isEmpty = true
+	default:
+		e.hasGrid = e.hasGrid || starts('[') && isUsual
+		return
+	}
+	e.path, e.outerKey = strings.Join(keys, "."), keys[0]
 }
 
 // decodeKey returns a key with a broken escape as it is written.

@@ -36,12 +36,16 @@ type Dataset struct {
 	onePlan  bool // will be read, unless a row revises it
 	outgrown outgrown
 	now      time.Time // for expressions, so that every plan computes the same
+
+	tableColumns []string
 }
 
 // Use says how a dataset will be read.
 type Use struct {
 	// Once promises no second read but after [ErrRevise], which may spare standard input its copy.
 	Once bool
+	// Columns are those of the table that the rows are for, if it exists. They tell a row of JSON from an envelope.
+	Columns []string
 }
 
 // Open samples the inputs.
@@ -51,6 +55,7 @@ func Open(ctx context.Context, inputs []source.Input, opts Options, use Use) (*D
 		return nil, err
 	}
 	d := &Dataset{settings: s, pool: new(column.Pool), now: time.Now(), onePlan: use.Once && len(inputs) == 1}
+	d.tableColumns = use.Columns
 	for _, in := range inputs {
 		d.files = append(d.files, &file{Dataset: d, Input: in})
 	}

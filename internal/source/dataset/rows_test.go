@@ -191,6 +191,8 @@ func TestRowsInAnEnvelope(t *testing.T) {
 		{name: "no flag, large", files: json(large), refusal: says("--rows-at data")},
 		{name: "columns", files: json(`{"id":{"0":1,"1":2}}`), refusal: says("orient='records'")},
 		{name: "arrays for columns", files: json(`{"id":[1,2],"n":[3,4]}`), refusal: says("whole columns", "--rows-at .")},
+		{name: "an empty page", files: json(`{"data":[],"next":null}`), refusal: says("empty array", "--rows-at data")},
+		{name: "arrays for rows", files: json(`{"columns":["a"],"data":[[1],[2]],"n":2}`), refusal: says("orient='records'")},
 		{name: "a path", files: json(`{"items":1,"result":{"items":` + rows + `}}`), opts: at("result.items"), want: people},
 		{name: "pages", files: json(`{"d":[{"id":1,"name":"Ann"}]} {"d":[]} {"d":null} {"d":[{"id":2,"name":"Bo"}]}`), opts: at("d"), want: people},
 		{name: "a page that failed", files: json(`{"d":` + rows + `} {"error":"slow down"}`), opts: at("d"), refusal: says("in.json", `nothing at "d"`)},
@@ -198,6 +200,7 @@ func TestRowsInAnEnvelope(t *testing.T) {
 		{name: "the line of a fault", files: json("{\n\"a\":[\n],\"d\":[\n{\"id\":x}]}"), opts: at("d"), refusal: says("line 4, column id")},
 		{name: "one row", files: json(`{"id":1}`), opts: at("."), want: "id:bigint\n1"},
 	})
+	wantNote(t, json(`{"id":1,"tags":[]}`), dataset.Options{}, 1, "")
 	wantNote(t, json(large), at("data"), 600_001, "")
 	wantNote(t, json(`{"id":1,"d":`+rows+`}`), at("."), 1, "")
 	wantNote(t, files{"a.jsonl": `{"id":1,"d":` + rows + `}`}, dataset.Options{}, 1, "")

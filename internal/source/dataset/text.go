@@ -110,9 +110,14 @@ func (f *file) detectJSON(head []byte, whole bool) error {
 	case f.isUnwrapped():
 		f.text.grammar = jsonrows.Detect([]byte("[")) // as [jsonrows.RowsAt] gives the rows
 	case f.rowsAt == "" && f.extension() != "jsonl" && f.extension() != "ndjson": // whose names say that each line is a row
-		return jsonrows.RefuseEnvelope(head, whole)
+		return jsonrows.RefuseEnvelope(head, whole, f.isColumn)
 	}
 	return nil
+}
+
+// isColumn reports whether the table that the rows are for has a column for a key.
+func (d *Dataset) isColumn(key string) bool {
+	return slices.ContainsFunc(d.tableColumns, func(name string) bool { return looseName(name) == looseName(key) })
 }
 
 // isUnwrapped reports whether the rows are taken out of an envelope.
