@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -15,13 +16,14 @@ import (
 func isCompanion(name string) bool {
 	name = strings.ToLower(name)
 	switch path.Ext(name) {
-	case ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_", ".tmp", ".bak", ".lock",
-		".crc", ".md5", ".sha1", ".sha256", ".sha512", ".sig", ".md", ".metadata":
+	case ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_", ".download", ".incomplete",
+		".uploading", ".tmp", ".temp", ".swp", ".bak", ".old", ".orig", ".lock", ".ok", ".done",
+		".checksum", ".crc", ".md5", ".sha1", ".sha256", ".sha512", ".sig", ".md", ".rst", ".metadata":
 		return true
 	}
 	switch strings.TrimSuffix(name, ".txt") {
 	case "readme", "license", "licence", "md5sums", "sha1sums", "sha256sums", "sha512sums", "checksums",
-		"thumbs.db", "desktop.ini":
+		"thumbs.db", "desktop.ini", "readme.html", "readme.pdf", "manifest", "manifest.json":
 		return true
 	}
 	// Redshift appends manifest to the prefix of the parts, and Hadoop marks a folder in S3 with $folder$.
@@ -80,14 +82,15 @@ func withoutRepeats(inputs []Input) (kept []Input, repeats []string, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	sameFolder := func(a, b KeyFolder) bool { return a.Key == b.Key && a.Value == b.Value }
-	seen := make(map[string]int, len(inputs))
+	seen, links := make(map[string]int, len(inputs)), hardLinks{}
 	for i, in := range inputs {
 		first, again := seen[addresses[i]]
 		switch {
+		case !again && links.repeat(in):
+			repeats = append(repeats, in.Name)
 		case !again:
 			seen[addresses[i]], kept = i, append(kept, in)
-		case slices.EqualFunc(in.Keys, inputs[first].Keys, sameFolder):
+		case in.hasKeysOf(inputs[first]):
 			repeats = append(repeats, in.Name)
 		default:
 			return nil, nil, fmt.Errorf("%s is %s again, but below other key=value folders; name only one of the two",
@@ -95,6 +98,30 @@ func withoutRepeats(inputs []Input) (kept []Input, repeats []string, err error) 
 		}
 	}
 	return kept, repeats, nil
+}
+
+func (in Input) hasKeysOf(other Input) bool {
+	return slices.EqualFunc(in.Keys, other.Keys, func(a, b KeyFolder) bool { return a.Key == b.Key && a.Value == b.Value })
+}
+
+// hardLinks holds the files on disk that were seen, by their [Input.Version].
+type hardLinks map[string][]Input
+
+// repeat reports whether in is a hard link to an earlier file. Below other key=value folders it has other rows.
+func (h hardLinks) repeat(in Input) bool {
+	const mostCompared = 16 // an archive may give all its files one size and time
+	if in.listed.file == nil || in.Size <= 0 {
+		return false
+	}
+	version := in.Version()
+	alike := h[version]
+	if slices.ContainsFunc(alike, func(other Input) bool { return os.SameFile(in.listed.file, other.listed.file) && in.hasKeysOf(other) }) {
+		return true
+	}
+	if len(alike) < mostCompared {
+		h[version] = append(alike, in)
+	}
+	return false
 }
 
 // dataExtensions matches the extensions that say how rows are stored.

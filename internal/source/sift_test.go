@@ -45,8 +45,9 @@ func sift(t *testing.T, paths string) string {
 
 func TestSiftLeavesOutCompanionsAndRepeats(t *testing.T) {
 	workIn(t, "", "p/a.csv", "p/b.csv.part", "p/README.txt", "p/SHA256SUMS", "p/manifest", "p/manifest.csv", "p/_started",
-		"q/a.tmp", "q/b.tmp", "r/a.csv", "r/a.csv.gz", "s/day=1/a.csv")
-	if err := errors.Join(os.Symlink("p", "link"), os.Symlink("day=1", "s/day=latest")); err != nil {
+		"q/a.tmp", "q/b.tmp", "r/a.csv", "r/a.csv.gz", "s/day=1/a.csv",
+		"u/a.csv", "u/manifest.json", "u/c.csv.download")
+	if err := errors.Join(os.Symlink("p", "link"), os.Symlink("day=1", "s/day=latest"), os.Link("u/a.csv", "u/b.csv")); err != nil {
 		t.Skip(err)
 	}
 	const leftOut = "p/a.csv p/manifest.csv; left out, as no data or not finished: p/README.txt, p/SHA256SUMS, p/b.csv.part, p/manifest."
@@ -62,6 +63,7 @@ func TestSiftLeavesOutCompanionsAndRepeats(t *testing.T) {
 		"p/a.* link/a.csv":     "p/a.csv; named twice, and loaded once: link/a.csv.",
 		"s/day=1 s/day=1/*":    "s/day=1/a.csv; named twice",
 		"s":                    "s/day=latest/a.csv is s/day=1/a.csv again",
+		"u":                    "u/a.csv; left out, as no data or not finished: u/c.csv.download, u/manifest.json; named twice, and loaded once: u/b.csv.",
 		"r":                    "r/a.csv and r/a.csv.gz may be the same rows twice",
 		"r/a.csv r/a.csv.gz":   "r/a.csv r/a.csv.gz.",
 	} {
