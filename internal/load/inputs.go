@@ -1,11 +1,13 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -93,22 +95,21 @@ func (l *loader) listFiles(ctx context.Context) error {
 }
 
 // withoutIdlePatterns leaves out the patterns that match nothing in a folder that exists, as on a night without files.
+// In a bucket a folder exists only while it has files, so there it is enough that the bucket does.
 func (l *loader) withoutIdlePatterns(ctx context.Context) []string {
-	isMissing := func(path string) bool {
-		_, err := source.Expand(ctx, []string{path}, nil)
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	return slices.DeleteFunc(slices.Clone(l.paths), func(path string) bool {
-		wildcard := strings.IndexByte(path, '*')
-		if wildcard < 0 || !isMissing(path) {
-			return false
+	return slices.DeleteFunc(slices.Clone(l.paths), func(location string) bool {
+		before, _, isPattern := strings.Cut(location, "*")
+		folder := before[:strings.LastIndexAny(before, `/\`)+1]
+		var idle bool
+		if strings.Contains(location, "://") && !strings.HasPrefix(location, "file://") {
+			idle = (isPattern || strings.HasSuffix(location, "/")) && source.MatchesNothing(ctx, location)
+		} else {
+			idle = isPattern && source.MatchesNothing(ctx, location) && (folder == "" || !source.MatchesNothing(ctx, folder))
 		}
-		folder := path[:strings.LastIndexAny(path[:wildcard], `/\`)+1]
-		if folder != "" && isMissing(folder) {
-			return false
+		if idle {
+			l.notes = append(l.notes, fmt.Sprintf("no file matches %q", location))
 		}
-		l.notes = append(l.notes, fmt.Sprintf("no file matches %q", path))
-		return true
+		return idle
 	})
 }
 
@@ -137,7 +138,8 @@ func (l *loader) filesDue(ctx context.Context) ([]*file, error) {
 		if l.snapshot == nil {
 			return 0
 		}
-		return stamp(l.snapshot.InputStamp(f.address))
+		// Compressing a file that was loaded changes it, and does not make it new.
+		return stamp(cmp.Or(l.snapshot.InputStamp(f.address), l.plainStamp(f)))
 	}
 	due := slices.DeleteFunc(slices.Clone(l.named), func(f *file) bool { return f.stamp.sameVersion(recorded(f)) })
 	if err := addChecksums(ctx, due); err != nil {
@@ -154,6 +156,15 @@ func (l *loader) filesDue(ctx context.Context) ([]*file, error) {
 		return nil, changedError(changed)
 	}
 	return due, nil
+}
+
+// plainStamp returns what the table has recorded of a compressed file under its plain name, or 0.
+func (l *loader) plainStamp(f *file) int64 {
+	switch ending := path.Ext(f.address); ending {
+	case ".gz", ".zst", ".bz2":
+		return l.snapshot.InputStamp(strings.TrimSuffix(f.address, ending))
+	}
+	return 0
 }
 
 func addChecksums(ctx context.Context, files []*file) error {

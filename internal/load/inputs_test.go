@@ -1,9 +1,11 @@
 package load_test
 
 import (
+	"compress/gzip"
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -72,9 +74,30 @@ func TestIncrementalLoadKnowsFilesWhoseNamesAreNotUTF8(t *testing.T) {
 	f.holds(1, "id:bigint", "1")
 }
 
+func TestIncrementalLoadStopsAtAFileThatWasCompressedSince(t *testing.T) {
+	f, dir := newFixture(t), t.TempDir()
+	plain := f.land(filepath.Join(dir, "a.csv"), "id\n1\n")
+	_, err := f.loadNew(dir)
+	testenv.Check(t, errors.Join(err, os.Remove(plain)))
+	var packed strings.Builder
+	packer := gzip.NewWriter(&packed)
+	_, err = packer.Write([]byte("id\n1\n"))
+	testenv.Check(t, errors.Join(err, packer.Close()))
+	f.land(plain+".gz", packed.String())
+	if _, err := f.loadNew(dir); !errors.Is(err, load.ErrInputChanged) {
+		t.Errorf("got %v", err)
+	}
+	f.holds(1, "id:bigint", "1")
+}
+
 func TestIncrementalLoadKnowsAnObjectByItsURLAndTag(t *testing.T) {
 	f := newFixture(t)
 	bucket = memstore.New()
+	for _, path := range []string{"test://bucket/in/", "test://bucket/in/*.csv"} {
+		if result, err := f.loadNew(path); err != nil || !result.NothingNew {
+			t.Errorf("%s, which has no files yet: got %+v, %v", path, result, err)
+		}
+	}
 	testenv.Check(t, bucket.Put(t.Context(), "in/a.csv", []byte("id\n1\n")))
 	for i, path := range []string{"test://bucket/in/../in/a.csv", "test://bucket/in"} {
 		if result, err := f.loadNew(path); err != nil || result.NothingNew != (i == 1) {

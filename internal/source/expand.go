@@ -101,6 +101,13 @@ func expand(ctx context.Context, location string) ([]Input, error) {
 	return w.inputs, nil
 }
 
+// MatchesNothing reports whether a location can be looked for, and names no file or folder.
+func MatchesNothing(ctx context.Context, location string) bool {
+	_, err := expand(ctx, location)
+	_, missing := errors.AsType[*missingError](err)
+	return missing
+}
+
 type missingError struct{ location, hint string }
 
 func (e *missingError) Error() string { return fmt.Sprintf("no file matches %q%s", e.location, e.hint) }
