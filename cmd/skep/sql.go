@@ -159,17 +159,19 @@ func (r *runner) followBudget() {
 
 // print shows what a statement wrote and returned, and sums that up in a word or two.
 func (r *runner) print(result sql.Result) (outcome string, err error) {
-	var said []string // the statement's notes repeat those of its writes
+	// The statement's notes repeat those of its writes. The others go with its first write, if it has one.
+	notes := slices.DeleteFunc(slices.Clone(result.Notes), func(note string) bool {
+		return slices.ContainsFunc(result.Writes, func(write sql.Write) bool { return slices.Contains(write.Notes, note) })
+	})
 	for _, write := range result.Writes {
+		write.Notes = append(notes, write.Notes...)
+		notes = nil
 		if err := r.out.reportWrite(write.Table, load.Result{Result: write.Result}); err != nil {
 			return "", err
 		}
-		said = append(said, write.Notes...)
 	}
-	for _, note := range result.Notes {
-		if !slices.Contains(said, note) {
-			r.out.note(note)
-		}
+	for _, note := range notes {
+		r.out.note(note)
 	}
 	if result.Rows == nil {
 		return "OK", nil

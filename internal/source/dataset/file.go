@@ -28,6 +28,7 @@ type file struct {
 	byHeader map[string]int // the columns of JSON, which has them in any order
 	hasRows  atomic.Bool    // of text, even if they have no fields
 	surveyed bool
+	skipped  skippedRows // by the sample or the survey
 	pins     pins
 
 	folders   []folderKey

@@ -118,7 +118,7 @@ type filePlan struct {
 	isStale bool    // it has to be surveyed again for this plan
 
 	rows, filtered atomic.Int64 // streamed so far, and left out by --where
-	skipped        skippedRows
+	streamSkipped  skippedRows
 }
 
 // errUnsettled asks for a survey where a sample is too little even to guess from.

@@ -21,6 +21,14 @@ func (s *skippedRows) add(chunk *cells.Chunk) {
 	s.Summaries.Merge(chunk.Skipped.Summaries)
 }
 
+// skippedLines is whole as soon as the file is surveyed, and otherwise once it has been streamed.
+func (fp *filePlan) skippedLines() cells.Skipped {
+	if fp.surveyed {
+		return fp.skipped.Skipped
+	}
+	return fp.streamSkipped.Skipped
+}
+
 // inputNotes tells of the files, and of their lines that were not loaded. There is one note for
 // each kind of line, however many files have such lines.
 func (p *Plan) inputNotes() []string {
@@ -58,9 +66,9 @@ func (p *Plan) inputNotes() []string {
 		return cells.Tally{Count: 1}
 	})
 	count("the header is here; lines above it skipped: %s", func(fp *filePlan) cells.Tally { return fp.text.titles })
-	count("repeats of the header skipped: %s", func(fp *filePlan) cells.Tally { return fp.skipped.Headers })
-	count("summary rows skipped: %s", func(fp *filePlan) cells.Tally { return fp.skipped.Summaries })
+	count("repeats of the header skipped: %s", func(fp *filePlan) cells.Tally { return fp.skippedLines().Headers })
+	count("summary rows skipped: %s", func(fp *filePlan) cells.Tally { return fp.skippedLines().Summaries })
 	count("empty rows skipped: %s; --keep-empty-rows loads them as NULLs",
-		func(fp *filePlan) cells.Tally { return fp.skipped.Empty })
+		func(fp *filePlan) cells.Tally { return fp.skippedLines().Empty })
 	return notes
 }

@@ -121,7 +121,7 @@ func (s *stream) openText(c *converter) error {
 		}
 		column.Reserve(ctx, chunk.Footprint(width)+c.file.tokenFootprint(chunk))
 		return s.task(c, func(d delivery) error {
-			defer c.file.skipped.add(chunk)
+			defer c.file.streamSkipped.add(chunk)
 			if d.aside != nil {
 				chunk.SetAside = func(text []byte, fault *cells.Error) error { return d.aside.add(text, fault) }
 			}

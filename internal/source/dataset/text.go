@@ -227,6 +227,7 @@ func (f *file) profile(chunk *cells.Chunk) (found []*fileColumn, err error) {
 		}
 		return nil
 	})
+	f.skipped.add(chunk)
 	return found, err
 }
 
@@ -287,6 +288,7 @@ func (f *file) survey(ctx context.Context, turns turns) error {
 	for _, c := range f.columns {
 		c.profile, c.nesting = spelling.Profile{}, nesting{}
 	}
+	f.skipped.Skipped = cells.Skipped{}
 	err = f.profileAll(ctx, chunks, turns)
 	f.surveyed = err == nil
 	if errors.Is(err, blobstore.ErrChanged) {
