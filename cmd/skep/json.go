@@ -15,6 +15,7 @@ type writeReport struct {
 	PartitionsAdded    int64  `json:"partitions_added"`
 	PartitionsReplaced int64  `json:"partitions_replaced"`
 	Skipped            bool   `json:"skipped"`
+	DryRun             bool   `json:"dry_run,omitempty"`
 
 	RowsRemoved      *int64            `json:"rows_removed"`
 	RowsInserted     int64             `json:"rows_inserted"`

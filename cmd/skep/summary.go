@@ -13,7 +13,7 @@ import (
 	"github.com/skeplake/skep/table"
 )
 
-// reportWrite prints a write's notes and summary, and under --format json its object. Under --dry-run it prints a preview.
+// reportWrite prints a write's notes and summary, or under --dry-run its preview, and under --format json its object.
 func (c *console) reportWrite(name string, result load.Result) error {
 	c.progress.Stop()
 	for _, note := range result.Notes {
@@ -23,22 +23,27 @@ func (c *console) reportWrite(name string, result load.Result) error {
 		c.note(name + ": " + detail)
 	}
 	if c.dryRun {
-		return c.preview(name, result)
-	}
-	c.wrote = c.wrote || len(result.Changes) > 0
-	if result.Version < 0 {
-		c.note(name + ": " + summarize(result))
+		if err := c.preview(name, result); err != nil {
+			return err
+		}
 	} else {
-		c.note(fmt.Sprintf("%s: %s, version %d", name, summarize(result), result.Version))
+		c.wrote = c.wrote || len(result.Changes) > 0
+		summary := name + ": " + summarize(result)
+		if result.Version >= 0 {
+			summary += fmt.Sprintf(", version %d", result.Version)
+		}
+		c.note(summary)
 	}
 	if c.rowOptions.Format != render.JSON {
 		return nil
 	}
-	return printJSON(c.stdout, newWriteReport(name, result))
+	report := newWriteReport(name, result)
+	report.DryRun = c.dryRun
+	return printJSON(c.stdout, report)
 }
 
 func (c *console) preview(name string, result load.Result) error {
-	if len(result.Changes) > 0 {
+	if len(result.Changes) > 0 && c.rowOptions.Format != render.JSON { // the write's object has these rows
 		preview := newListing(text("table"), text("partition"), text("change"), number("rows_before"), number("rows_after"))
 		for _, change := range result.Changes {
 			preview.add(name, change.Name, changeKind(change), change.RowsBefore, change.RowsAfter)
