@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -19,6 +20,16 @@ func Take(arr arrow.Array, rows []int32) (arrow.Array, error) {
 
 // Repeat returns row i of arr n times.
 func Repeat(arr arrow.Array, i, n int) (arrow.Array, error) {
+	if id := arr.DataType().ID(); (id == arrow.STRING || id == arrow.BINARY) && arr.IsValid(i) {
+		// A scan repeats its file's path for every row, and doubling copies that several times as fast.
+		if value := StringsOf(arr).At(i); int64(len(value))*int64(n) <= math.MaxInt32 {
+			offsets := make([]int32, n+1)
+			for row := range offsets {
+				offsets[row] = int32(row * len(value))
+			}
+			return FromStrings(arr.DataType(), Strings{Offsets: offsets, Data: bytes.Repeat(value, n)}, nil)
+		}
+	}
 	return Take(arr, slices.Repeat([]int32{int32(i)}, n))
 }
 

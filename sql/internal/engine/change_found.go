@@ -167,7 +167,7 @@ func (f *foundRows) checkMatchedOnce(ctx context.Context) error {
 	return f.matches.Each(end, func(_ arrow.Record, ranks []extsort.Rank) error {
 		for _, rank := range ranks {
 			if rank == last {
-				return f.target.matchedTwice(ctx, int64(rank.Minor), f.Source.Matched, f.stmt.Source.Position())
+				return f.target.matchedTwice(ctx, idOf(rank), f.Source.Matched, f.stmt.Source.Position())
 			}
 			last = rank
 		}
@@ -201,7 +201,7 @@ func nextUpdates(schema *arrow.Schema, stored array.RecordReader, updates *extso
 			if err == nil {
 				rows, row := make([]int32, len(ranks)), 0
 				for i, rank := range ranks {
-					for ids[row] < int64(rank.Minor) {
+					for ids[row] < idOf(rank) {
 						row++
 					}
 					rows[i] = int32(row)

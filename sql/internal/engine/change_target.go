@@ -20,7 +20,12 @@ import (
 // A join carries that at a tenth of the cost of the file's path.
 const positionBits = 36
 
-func rankOf(id int64) extsort.Rank { return extsort.Rank{Minor: uint64(id)} }
+// rankOf puts an id into the first eight bytes of a rank, which a sort compares without a second look.
+func rankOf(id int64) extsort.Rank {
+	return extsort.Rank{Major: uint32(id >> 32), Minor: uint64(id) << 32}
+}
+
+func idOf(rank extsort.Rank) int64 { return int64(rank.Major)<<32 | int64(rank.Minor>>32) }
 
 // numberedTable is the target of a change, with a [plan.RowIDColumn]. It is a plan.Table.
 type numberedTable struct {
