@@ -62,7 +62,7 @@ func (l *Log) PlanExpiry(ctx context.Context, head *Snapshot) (*Expiry, error) {
 		if err != nil {
 			return nil, err
 		}
-		if e == nil || len(e.removes) > 0 {
+		if e == nil || e.takesAway() {
 			x.first++
 		}
 	}
@@ -71,6 +71,11 @@ func (l *Log) PlanExpiry(ctx context.Context, head *Snapshot) (*Expiry, error) {
 	}
 	x.later = slices.DeleteFunc(found.checkpoints, func(c checkpoint) bool { return c.version < x.oldest })
 	return x, x.listFiles(ctx)
+}
+
+// takesAway reports whether an entry names files, empty partitions or inputs that the table no longer has.
+func (e *entry) takesAway() bool {
+	return len(e.removes) > 0 || slices.ContainsFunc(e.txns, func(txn *Txn) bool { return txn.Version == 0 && isMark(txn.AppID) })
 }
 
 // NeedsCommit reports that head's own entry is to go, so that another must follow it first.

@@ -111,6 +111,31 @@ func TestVacuumLeavesNoTraceOfARemovedRow(t *testing.T) {
 	}
 }
 
+func TestVacuumLeavesNoTraceOfAnEmptyPartition(t *testing.T) {
+	f := expiring(t, memstore.New(), "0 hours", "1|a")
+	f.alter(func(tx *table.Tx) error { return tx.AddPartition(table.Key{"secret"}) })
+	f.dropPartition("secret")
+	f.vacuumAll()
+	if traces := f.traces("secret"); len(traces) > 0 {
+		t.Errorf("its key is still in %q", traces)
+	}
+}
+
+func TestTheOriginalsOfAConversionAreNoStraysOnceItsEntryExpires(t *testing.T) {
+	store := memstore.New()
+	testenv.Check(t, store.Put(t.Context(), "k=a/000000_0", []byte("1\n")))
+	f := adopt(t, store, keyed)
+	tt.Must(f.Convert(t.Context()))(t)
+	f.alter(func(tx *table.Tx) error {
+		return tx.SetProperties(map[string]string{"delta.logRetentionDuration": "0 hours"})
+	})
+	if got := f.vacuumAll(); !slices.Equal(got.Files, []string{entryKey(0)}) {
+		t.Errorf("the vacuum deleted %q", got.Files)
+	}
+	f.want("1|a")
+	f.wantSound()
+}
+
 func TestExpiryKeepsTheVersionsOfTheRetention(t *testing.T) {
 	f := expiring(t, memstore.New(), "1 day", "1|a", "2|secret")
 	f.dropPartition("secret") // version 3

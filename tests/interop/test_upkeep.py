@@ -1,12 +1,14 @@
 """skep's upkeep beside deltalake's writes and checkpoints."""
 
+import re
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from readers import DELTA_READERS, deltalake_sql, rows_of
+from readers import DELTA_READERS, deltalake_sql, duckdb_files, rows_of
 from test_log import delete_entries_before
 
 
@@ -84,3 +86,27 @@ def test_readers_agree_on_a_padded_key(skep):
     for name, read in DELTA_READERS.items():
         assert rows_of(read(skep.path("t"))) == [("ab  ", 1), ("ab  ", 2)], name
     assert skep.sql("insert overwrite table t partition (k='ab') values (3); select n from t") == [["3"]]
+
+
+@pytest.mark.parametrize("deleter", ["skep", "deltalake"])
+def test_an_erased_value_is_nowhere_and_the_table_still_reads(skep, deleter):
+    path, rows = skep.path("t"), pa.table({"email": ["ann@", "bob@", "ann@"], "login": ["ann@", "bob@", "bob@"]})
+    properties = ["--property", "delta.logRetentionDuration=0 hours", "--property", "parquet.compression=none"]
+    skep.load("t", rows, "--partition-by", "login", *properties)
+    DeltaTable(path).create_checkpoint()
+    if deleter == "skep":
+        skep.sql("delete from t where email = 'ann@'")
+    else:
+        DeltaTable(path).delete("email = 'ann@'")  # which records its condition
+    skep.sql("vacuum t retain 0 hours")
+
+    for file in Path(path).rglob("*"):
+        content = b"" if file.is_dir() else file.read_bytes()
+        if file.suffix == ".parquet":
+            content += str(pq.ParquetFile(file).read().to_pylist()).encode()
+        assert not re.search(b"ann[@%]", bytes(file.relative_to(path)) + content), file
+    for read in DELTA_READERS.values():
+        assert rows_of(read(path)) == [("bob@", "bob@")]
+    assert rows_of(duckdb_files(skep.files("t")), ["email"]) == [("bob@",)]
+    write_deltalake(path, rows, mode="append")
+    assert skep.sql("select count(*) from t") == [["4"]]
