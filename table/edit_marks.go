@@ -178,7 +178,9 @@ func (l *layout) withoutMarked(rec arrow.Record, marked []byte, pool *column.Poo
 	}
 	columns := slices.Clone(rec.Columns()[:len(l.columns)])
 	for i := 0; i < len(columns) && int64(kept) < rec.NumRows(); i++ {
-		if columns[i], err = column.TakeRuns(columns[i], runs, pool); err != nil {
+		if i >= l.dataColumns() { // a key is the same throughout
+			columns[i] = array.NewSlice(columns[i], 0, int64(kept))
+		} else if columns[i], err = column.TakeRuns(columns[i], runs, pool); err != nil {
 			return nil, err
 		}
 		defer columns[i].Release()

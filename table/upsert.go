@@ -121,12 +121,7 @@ func (u *upserter) match(ctx context.Context) error {
 		return err
 	}
 	sc.pruneBy(bound)
-	storedKeys := func() array.RecordReader {
-		return u.scanFiles(ctx, sc, files, keymatch.StoredSchema, func(rec arrow.Record) ([]arrow.Array, error) {
-			columns := rec.Columns()
-			return encodeKeys(columns[:len(u.key)], columns[len(u.key):len(columns)-1])
-		})
-	}
+	storedKeys := func() array.RecordReader { return u.scanFiles(ctx, sc, files, keymatch.StoredSchema, u.keysOfStored) }
 	matcher := keymatch.Matcher{Versioned: len(u.latestBy) > 0, Report: u.record}
 	err = matcher.Match(ctx, func() array.RecordReader { return u.keys(ctx) }, storedKeys)
 	if repeat, ok := errors.AsType[*keymatch.RepeatError](err); ok {
@@ -140,8 +135,20 @@ func (u *upserter) match(ctx context.Context) error {
 	return err
 }
 
-// scanFiles streams some of u.files by a scan whose last column is the position. Each batch has the columns
-// that f makes of the scan's, and then the number of its file and the position.
+// keysOfStored encodes the keys of the rows that pass the sieve, from their Key, LatestBy and position.
+func (u *upserter) keysOfStored(rec arrow.Record) ([]arrow.Array, error) {
+	passed, err := pickRows(rec.Schema(), rec, u.sieve.Pass(rec.Columns()[:len(u.key)]))
+	if err != nil {
+		return nil, err
+	}
+	defer passed.Release()
+	columns, last := passed.Columns(), passed.NumCols()-1
+	encoded, err := encodeKeys(columns[:len(u.key)], columns[len(u.key):last])
+	return append(encoded, column.Clone(columns[last])), err
+}
+
+// scanFiles streams some of u.files. Each batch has the columns that f makes of the scan's,
+// with the number of its file before the last, which is the position.
 func (u *upserter) scanFiles(
 	ctx context.Context, sc *scan, files []*manifest.File, schema *arrow.Schema, f func(arrow.Record) ([]arrow.Array, error),
 ) array.RecordReader {
@@ -153,11 +160,11 @@ func (u *upserter) scanFiles(
 		number := []int32{next}
 		return func(rec arrow.Record) (arrow.Record, error) {
 			columns, err := f(rec)
-			if err != nil || rec.NumRows() == 0 {
+			if err != nil || columns[0].Len() == 0 {
 				return nil, err
 			}
-			numbers := column.FromValues(arrow.PrimitiveTypes.Int32, slices.Repeat(number, int(rec.NumRows())), nil)
-			return array.NewRecord(schema, append(slices.Clip(columns), numbers, rec.Column(int(rec.NumCols())-1)), rec.NumRows()), nil
+			numbers := column.FromValues(arrow.PrimitiveTypes.Int32, slices.Repeat(number, columns[0].Len()), nil)
+			return array.NewRecord(schema, slices.Insert(slices.Clone(columns), len(columns)-1, numbers), int64(numbers.Len())), nil
 		}, nil
 	})
 }

@@ -49,7 +49,7 @@ func (u *upserter) replaceCompared(ctx context.Context) error {
 	}
 	width := view.Schema().NumFields()
 	schema := arrow.NewSchema(append(view.Schema().Fields(), outcomeSchema.Fields()...), nil)
-	rows := u.scanFiles(ctx, sc, files, schema, func(rec arrow.Record) ([]arrow.Array, error) { return rec.Columns()[:width], nil })
+	rows := u.scanFiles(ctx, sc, files, schema, func(rec arrow.Record) ([]arrow.Array, error) { return rec.Columns(), nil })
 	defer rows.Release()
 	var compared int64
 	for rows.Next() {

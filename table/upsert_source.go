@@ -30,6 +30,7 @@ type upsertSource struct {
 	conformer           *conform.Conformer
 	buffer              *spill.Buffer
 	covers              []*predicate.Cover // for each column of the key
+	sieve               keymatch.Sieve
 	rows                int64
 	someLack            bool // some row has listed a column as unchanged
 }
@@ -128,6 +129,7 @@ func (s *upsertSource) add(rec arrow.Record) error {
 			return err
 		}
 	}
+	s.sieve.Add(s.columnsOf(changes, s.key))
 	s.rows += rec.NumRows()
 	return s.buffer.Append(changes)
 }

@@ -144,7 +144,6 @@ func (m Matcher) build(account *memory.Account, changes Source) (*winners, error
 			return nil, nil
 		}
 	}
-	t.finder = t.keys.Finder()
 	return t, rows.Err()
 }
 

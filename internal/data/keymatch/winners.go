@@ -17,7 +17,6 @@ import (
 type winners struct {
 	Matcher
 	keys     intern.Strings
-	finder   intern.Finder // of keys, once they are all there
 	changes  []winner
 	versions [][]byte // if they are versioned
 	// These have a bitmap for each key: the columns that its winner lacks, and those that all its changes lack.
@@ -86,7 +85,7 @@ func (t *winners) add(rec arrow.Record) error {
 // probe reports what becomes of a batch of stored rows.
 func (t *winners) probe(rec arrow.Record) error {
 	keys := t.keysOf(rec)
-	t.finder.Find(keys, t.ids)
+	t.keys.Find(keys, t.ids)
 	versions := column.StringsOf(rec.Column(versionColumn))
 	files, positions := column.Values[int32](rec.Column(fileColumn)), column.Values[int64](rec.Column(positionColumn))
 	for row, id := range t.ids {
