@@ -101,7 +101,8 @@ func (l *Log) explainReplaced(ctx context.Context, known *Snapshot) error {
 // outlived returns the newest version if the log is still that of known's table, and has gone on since.
 func (l *Log) outlived(ctx context.Context, known *Snapshot) (*Snapshot, error) {
 	now, err := l.Latest(ctx)
-	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) || err == nil && (now.ID() != known.ID() || now.Version <= known.Version) {
+	isGone := errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged)
+	if isGone || err == nil && (now.ID() != known.ID() || now.Version <= known.Version) {
 		return nil, nil
 	}
 	return now, err

@@ -109,7 +109,7 @@ func (x *Expiry) listFiles(ctx context.Context) error {
 	// The oldest checkpoint outlasts the others, since it alone may know some removed files.
 	slices.SortFunc(others, func(a, b blobstore.Info) int { return cmp.Compare(b.Key, a.Key) })
 	slices.SortFunc(entries, func(a, b blobstore.Info) int { return cmp.Compare(a.Key, b.Key) })
-	x.Files = append(others, entries...)
+	x.Files = slices.Concat(others, entries)
 	return nil
 }
 
@@ -148,7 +148,8 @@ func (x *Expiry) checkpoint(ctx context.Context, head *Snapshot, version int64, 
 	state := snapshot.state()
 	state.version, state.removes = version, nil
 	for _, file := range slices.Sorted(maps.Keys(mentioned)) {
-		if removed := mentioned[file].Removed; x.covers(removed) && mayExist(file) && !snapshot.IsLive(fileID(file, nil)) && !IsOutside(file) {
+		removed := mentioned[file].Removed
+		if x.covers(removed) && mayExist(file) && !snapshot.IsLive(fileID(file, nil)) && !IsOutside(file) {
 			state.removes = append(state.removes, &tombstone{URI: encodePath(file), Deleted: removed})
 		}
 	}

@@ -190,7 +190,8 @@ func (l *Log) FragmentsSince(ctx context.Context, version int64, head *Snapshot)
 			return nil, err
 		}
 		if e == nil {
-			return nil, fmt.Errorf("the log no longer reaches back to version %d, so it cannot tell whether the fragments are committed", version)
+			return nil, fmt.Errorf("the log no longer reaches back to version %d, "+
+				"so it cannot tell whether the fragments are committed", version)
 		}
 		for _, id := range e.info.Fragments {
 			committed[id] = true

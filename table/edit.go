@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -242,19 +241,4 @@ func (tx *Tx) nameEdit(operation string) {
 	default:
 		tx.change.Operation = cmp.Or(operation, manifest.OperationMerge)
 	}
-}
-
-// pickRows copies some rows of the first columns of rec, for a schema that has those. It borrows rec.
-func pickRows(schema *arrow.Schema, rec arrow.Record, rows []int32) (_ arrow.Record, err error) {
-	columns := slices.Clone(rec.Columns()[:schema.NumFields()])
-	isAll := len(rows) == int(rec.NumRows())
-	for i := 0; i < len(rows) && isAll; i++ {
-		isAll = int(rows[i]) == i
-	}
-	for i := 0; i < len(columns) && !isAll; i++ {
-		if columns[i], err = column.Take(columns[i], rows); err != nil {
-			return nil, fmt.Errorf("column %s: %w", schema.Field(i).Name, err)
-		}
-	}
-	return array.NewRecord(schema, columns, int64(len(rows))), nil
 }

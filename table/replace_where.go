@@ -141,7 +141,7 @@ func (tx *Tx) deleteMeeting(ctx context.Context, e *RowEdit, c *condition) error
 		if err != nil || len(meeting) == 0 {
 			return err
 		}
-		named, err := pickRows(rec.Schema(), rec, meeting)
+		named, err := column.PickRows(rec.Schema(), rec, meeting)
 		if err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func (u *upserter) match(ctx context.Context) error {
 
 // keysOfStored encodes the keys of the rows that pass the sieve, from their Key, LatestBy and position.
 func (u *upserter) keysOfStored(rec arrow.Record) ([]arrow.Array, error) {
-	passed, err := pickRows(rec.Schema(), rec, u.sieve.Pass(rec.Columns()[:len(u.key)]))
+	passed, err := column.PickRows(rec.Schema(), rec, u.sieve.Pass(rec.Columns()[:len(u.key)]))
 	if err != nil {
 		return nil, err
 	}
@@ -227,7 +227,7 @@ func (u *upserter) routeBatch(changes, outcomes arrow.Record, numbers []extsort.
 	if err := u.insert(changes, inserting); err != nil {
 		return err
 	}
-	picked, err := pickRows(u.schema, changes, replacing)
+	picked, err := column.PickRows(u.schema, changes, replacing)
 	if err != nil {
 		return err
 	}
@@ -240,7 +240,7 @@ func (u *upserter) insert(changes arrow.Record, rows []int32) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	picked, err := pickRows(u.schema, changes, rows)
+	picked, err := column.PickRows(u.schema, changes, rows)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (u *upserter) replaceCompared(ctx context.Context) error {
 				row, _ := slices.BinarySearch(positions, int64(place.Minor))
 				replaced[i] = int32(row)
 			}
-			old, err := pickRows(view.Schema(), stored, replaced)
+			old, err := column.PickRows(view.Schema(), stored, replaced)
 			if err != nil {
 				return err
 			}
@@ -99,7 +99,7 @@ func (u *upserter) replaceDiffering(old, changes arrow.Record, places []extsort.
 	}
 	all := array.NewRecord(arrow.NewSchema(fields, nil), columns, old.NumRows())
 	defer all.Release()
-	updated, err := pickRows(all.Schema(), all, differing)
+	updated, err := column.PickRows(all.Schema(), all, differing)
 	if err != nil {
 		return err
 	}

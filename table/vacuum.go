@@ -121,7 +121,8 @@ func (t *Table) newSweep(ctx context.Context, head *manifest.Snapshot, files []b
 	if err != nil {
 		return nil, err
 	}
-	s := &sweep{cutoff: cutoff, mentioned: mentioned, listed: map[string]blobstore.Info{}, doomed: tabledir.Own(ctx, t.store, files, mentioned)}
+	s := &sweep{cutoff: cutoff, mentioned: mentioned, listed: map[string]blobstore.Info{}}
+	s.doomed = tabledir.Own(ctx, t.store, files, mentioned)
 	for _, file := range files {
 		s.listed[file.Key] = file
 	}

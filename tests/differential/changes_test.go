@@ -3,7 +3,6 @@ package differential_test
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,18 +26,7 @@ type change struct {
 	flags          []string
 }
 
-func TestRandomChangesAgreeWithDuckDB(t *testing.T) {
-	python, n := testenv.Python(t), *seeds
-	if testenv.Full() {
-		n *= 3
-	}
-	for seed := *firstSeed; seed < *firstSeed+n; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			compareChanges(t, python, &generator{Rand: rand.New(rand.NewPCG(seed, 1))})
-		})
-	}
-}
+func TestRandomChangesAgreeWithDuckDB(t *testing.T) { withEachSeed(t, 1, compareChanges) }
 
 func compareChanges(t *testing.T, python string, g *generator) {
 	setup := []string{"create table t (id int, v int, s string, d date«) partitioned by (¦, »k int)"}

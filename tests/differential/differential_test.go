@@ -1,4 +1,4 @@
-// Package differential_test compares skep with DuckDB on random queries, kept to where the two dialects agree.
+// Package differential_test compares skep with DuckDB on random queries and changes, kept to where the two dialects agree.
 package differential_test
 
 import (
@@ -29,7 +29,9 @@ var (
 
 const queriesPerSeed = 300
 
-func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
+func TestRandomQueriesAgreeWithDuckDB(t *testing.T) { withEachSeed(t, 0, compare) }
+
+func withEachSeed(t *testing.T, stream uint64, test func(t *testing.T, python string, g *generator)) {
 	python, n := testenv.Python(t), *seeds
 	if testenv.Full() {
 		n *= 3
@@ -37,7 +39,7 @@ func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+n; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			compare(t, python, &generator{Rand: rand.New(rand.NewPCG(seed, 0))})
+			test(t, python, &generator{Rand: rand.New(rand.NewPCG(seed, stream))})
 		})
 	}
 }

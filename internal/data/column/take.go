@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"slices"
 
@@ -16,6 +17,21 @@ func Take(arr arrow.Array, rows []int32) (arrow.Array, error) {
 	c := NewChunks(arr.DataType())
 	c.Add(arr)
 	return gather(&c, rows)
+}
+
+// PickRows copies some rows of the first columns of rec, for a schema that has those. It borrows rec.
+func PickRows(schema *arrow.Schema, rec arrow.Record, rows []int32) (_ arrow.Record, err error) {
+	columns := slices.Clone(rec.Columns()[:schema.NumFields()])
+	isAll := len(rows) == int(rec.NumRows())
+	for i := 0; i < len(rows) && isAll; i++ {
+		isAll = int(rows[i]) == i
+	}
+	for i := 0; i < len(columns) && !isAll; i++ {
+		if columns[i], err = Take(columns[i], rows); err != nil {
+			return nil, fmt.Errorf("column %s: %w", schema.Field(i).Name, err)
+		}
+	}
+	return array.NewRecord(schema, columns, int64(len(rows))), nil
 }
 
 // Repeat returns row i of arr n times.

@@ -160,13 +160,16 @@ func eachBatch(ctx context.Context, p *plan.Plan, f func(arrow.Record) error) er
 	return column.EachBatch(rows, f)
 }
 
+var changeHeads = map[syntax.Verb]string{
+	syntax.DeleteRows: "Delete from ", syntax.UpdateRows: "Update ", syntax.MergeRows: "Merge into ",
+}
+
 func (r *run) explainChange(stmt *syntax.Change) ([]string, error) {
 	c, err := r.planChange(stmt)
 	if err != nil {
 		return nil, err
 	}
-	head := map[syntax.Verb]string{syntax.DeleteRows: "Delete from ", syntax.UpdateRows: "Update ", syntax.MergeRows: "Merge into "}[stmt.Verb]
-	lines := []string{head + c.target.Name()}
+	lines := []string{changeHeads[stmt.Verb] + c.target.Name()}
 	section := func(title string, p *plan.Plan) {
 		if lines = append(lines, "  "+title); p != nil {
 			lines = append(lines, indented(indented(p.Explain()))...)

@@ -125,7 +125,9 @@ func (f *foundRows) addToStep(i int, rec arrow.Record, rows []int32) error {
 	for i, col := range columns {
 		arrays[i] = rec.Column(col)
 	}
-	picked, err := pickRows(schema, arrays, rows)
+	all := array.NewRecord(schema, arrays, rec.NumRows())
+	defer all.Release()
+	picked, err := column.PickRows(schema, all, rows)
 	if err != nil {
 		return err
 	}
@@ -143,17 +145,6 @@ func (f *foundRows) addToStep(i int, rec arrow.Record, rows []int32) error {
 		}
 	}
 	return waiting.updates.Add(picked, ranks)
-}
-
-// pickRows returns some rows, in rising order, of arrays.
-func pickRows(schema *arrow.Schema, arrays []arrow.Array, rows []int32) (_ arrow.Record, err error) {
-	picked := slices.Clone(arrays)
-	for i := 0; i < len(arrays) && len(rows) < arrays[i].Len(); i++ {
-		if picked[i], err = column.Take(arrays[i], rows); err != nil {
-			return nil, err
-		}
-	}
-	return array.NewRecord(schema, picked, int64(len(rows))), nil
 }
 
 // checkMatchedOnce refuses two rows of the source for one of the target, whichever clauses accept them.
@@ -206,7 +197,7 @@ func nextUpdates(schema *arrow.Schema, stored array.RecordReader, updates *extso
 					}
 					rows[i] = int32(row)
 				}
-				old, err := pickRows(stored.Schema(), rec.Columns(), rows)
+				old, err := column.PickRows(stored.Schema(), rec, rows)
 				if err != nil {
 					return nil, err
 				}

@@ -85,13 +85,15 @@ func (t *numberedTable) scanNumbered(ctx context.Context, opts table.ScanOptions
 				ids[i] |= first
 			}
 		}
-		return array.NewRecord(schema, append([]arrow.Array{column.FromValues(rowIDField.Type, ids, nil)}, rec.Columns()[2:]...), rec.NumRows()), nil
+		arrays := append([]arrow.Array{column.FromValues(rowIDField.Type, ids, nil)}, rec.Columns()[2:]...)
+		return array.NewRecord(schema, arrays, rec.NumRows()), nil
 	}, rows.Release), nil
 }
 
 // scanFiles reads some columns of the files with the given numbers.
 func (t *numberedTable) scanFiles(ctx context.Context, columns []string, files map[int64]bool) (array.RecordReader, error) {
-	return t.scanNumbered(ctx, table.ScanOptions{Columns: columns, Files: func(f table.File) bool { return files[t.files().byPath[f.Path]] }})
+	isWanted := func(f table.File) bool { return files[t.files().byPath[f.Path]] }
+	return t.scanNumbered(ctx, table.ScanOptions{Columns: columns, Files: isWanted})
 }
 
 // withPlaces lends f a batch with the file and the position of each row in place of its id, which is the first column.
@@ -133,6 +135,6 @@ func (t *numberedTable) matchedTwice(ctx context.Context, id int64, columns []st
 	if err != nil {
 		return err
 	}
-	return syntax.Errorf(pos, "two rows of the source match the row of %s that has %s; keep one for each key, for example by row_number()",
-		t.Name(), abridge(key))
+	return syntax.Errorf(pos, "two rows of the source match the row of %s that has %s; "+
+		"keep one for each key, for example by row_number()", t.Name(), abridge(key))
 }

@@ -64,8 +64,8 @@ func (b *changeBuilder) merge() error {
 	}
 	keys := b.describeMatch(on, stored)
 	source.unmatched = predicate.Or(each(unmatched, func(s *Scalar) predicate.Predicate { return b.impliedOf(s, stored) })...)
-	b.change.Find, err = b.finish(b.push(found, nil), slices.Concat(b.target.fields[:1], []field{{name: step.Name, column: step}}, b.carried))
-	if err != nil {
+	result := slices.Concat(b.target.fields[:1], []field{{name: step.Name, column: step}}, b.carried)
+	if b.change.Find, err = b.finish(b.push(found, nil), result); err != nil {
 		return err
 	}
 	b.change.Narrow(predicate.And(each(on, func(c Condition) predicate.Predicate { return b.impliedOf(c.Scalar, stored) })...))
@@ -125,7 +125,8 @@ func (b *changeBuilder) has(match syntax.Match) bool {
 
 // onCondition binds one conjunct of ON. One with a subquery is computed before the join, on the side that it is about.
 func (b *changeBuilder) onCondition(e syntax.Expr, sides [2]*clause) (*Scalar, error) {
-	both := b.clause("ON", &Node{Op: &Join{}, Inputs: []*Node{sides[0].node, sides[1].node}}, slices.Concat(b.target.fields, b.source.fields))
+	scratch := &Node{Op: &Join{}, Inputs: []*Node{sides[0].node, sides[1].node}} // takes the join of a subquery
+	both := b.clause("ON", scratch, slices.Concat(b.target.fields, b.source.fields))
 	condition, err := both.condition(e, 0)
 	if err != nil || !contains(e, isSubquery) {
 		return condition, err
