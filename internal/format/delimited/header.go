@@ -35,6 +35,9 @@ func (d *detector) findHeader(records []record, delimiter byte) (int, error) {
 	if lower, ok := s.betterHeader(at); ok {
 		return 0, s.askWhich(at, lower)
 	}
+	if lower, ok := s.headerBelowPairs(at); ok && d.Summaries == 0 {
+		return 0, s.askWhich(at, lower)
+	}
 	if s.looksLikeData(at) {
 		return 0, d.top.Errorf(records[at].start, "%w; use --no-header, or --skip-rows %d if it is the header",
 			ErrNoHeader, s.linesAbove(at))
@@ -158,6 +161,32 @@ func (s headerSearch) betterHeader(at int) (lower int, ok bool) {
 	return 0, false
 }
 
+// headerBelowPairs looks for a header below a preamble that is as wide as the table: a line of words that occur
+// nowhere else, just above the first row with a value. A line right below the header, or below
+// an empty one, is left to [parser.roleOf].
+func (s headerSearch) headerBelowPairs(at int) (lower int, ok bool) {
+	rows := s.records[at+1:]
+	kinds := columnKinds(rows, s.reach)
+	col := slices.IndexFunc(kinds, kind.isValue)
+	first := slices.IndexFunc(rows, func(r record) bool {
+		for col, usual := range kinds {
+			if usual.isValue() && r.kind(col) == usual {
+				return true
+			}
+		}
+		return false
+	})
+	if first < 2 || rows[first-1].afterGap {
+		return 0, false
+	}
+	names := rows[first-1]
+	if len(names.kinds) < s.reach || slices.ContainsFunc(names.kinds[:s.reach], func(own kind) bool { return own != text }) {
+		return 0, false
+	}
+	repeats := func(r record) bool { return r.start != names.start && bytes.EqualFold(r.field(col), names.fields[col]) }
+	return at + first, !slices.ContainsFunc(s.records[at:], repeats)
+}
+
 func (s headerSearch) askWhich(upper, lower int) error {
 	return s.top.Errorf(s.records[upper].start, "the header may be this line or line %d; "+
 		"say which with --skip-rows %d or --skip-rows %d, and save each of two tables in a file of its own",
@@ -211,6 +240,7 @@ func (s headerSearch) looksLikeData(at int) bool {
 			if below == number && otherThanYears == 0 {
 				return true
 			}
+		case names && !hasDigit(field): // a name such as inf
 		case own.isValue() && own == below, !names && (own == number || own == date):
 			return true
 		case names:

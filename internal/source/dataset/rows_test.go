@@ -25,6 +25,7 @@ func TestSkipsOnlyWhatCannotBeARow(t *testing.T) {
 		{name: "a narrower table", files: csv("k,v\na,1\n\n" + wide), refusal: says("line 1", "--skip-rows 3")},
 		{name: "a table as wide", files: csv("k,v\na,1\n\n" + table), refusal: says("line 4", "another table", "--skip-rows 3")},
 		{name: "padded pairs", files: csv("Source,WDI,,\n,,,\nland,code,1960,1961\nAruba,ABW,5,6\n"), refusal: says("--skip-rows 2")},
+		{name: "pairs as wide", files: csv("Source,ONS\nUpdated,2026-01-01\nitem,qty\nbolt,4\nnut,5\npin,6\n"), refusal: says("--skip-rows 0", "--skip-rows 2")},
 		{name: "a wider line", files: csv("TOA5,station,1,os\n" + table), refusal: says("--skip-rows 1")},
 		{name: "row names of R", files: csv("a,b\n1,2,3\n2,3,4\n"), refusal: says("--no-header --skip-rows 1")},
 		{name: "a list", files: csv("fruit\npear\nplum\n\n" + table), refusal: says("line 1", "--skip-rows 4")},
@@ -53,6 +54,7 @@ func TestFirstRowThatLooksLikeDataStops(t *testing.T) {
 		examples = append(examples, example{name: text, files: csv(text), refusal: says("line 1", "--no-header")})
 	}
 	run(t, append(examples,
+		example{name: "inflation", files: csv("n,inf\n1,2\n"), want: "n:bigint inf:bigint\n1|2"},
 		example{name: "percentiles", files: csv("n,25%\n1,2\n"), want: "n:bigint 25:bigint\n1|2"},
 		example{name: "a name among its values", files: csv("name,type\nid,int\nname,text\n"), want: "name:string type:string\nid|int\nname|text"},
 	))
@@ -141,6 +143,7 @@ func TestTakesNoDataForASummary(t *testing.T) {
 		"grade,n\nGood,5\nPoor,9\nAverage,3\n":                                  3,
 		"item,qty,price\nnut,7,1\nbolt,tbc,tbc\npin,2,3\n":                      3,
 		"town,jobs,rate\na,**,**\nb,7,1\nc,2,3\n":                               3,
+		"item,qty\na,tbc\nb,tbc\nc,1\nd,2\ne,3\n":                               5,
 		"code,n\n1,5\nA12,\n3,6\n":                                              3,
 		"k,n\n" + rows + "Total,5\nSum 41,3\n" + rows:                           2002,
 	} {
