@@ -13,6 +13,7 @@ import (
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
@@ -112,6 +113,9 @@ func (s *scope) bind() error {
 		value, err := s.binder.Bind(a.value)
 		if err != nil {
 			return fmt.Errorf("--set %s: %w", s.computed[i].Name, err)
+		}
+		if constant, ok := a.value.(*syntax.Literal); ok && s.computed[i].isKey && strings.Contains(constant.Text, "${") {
+			return fmt.Errorf("--set %s: %s is no value for a key; is a variable unset?", s.computed[i].Name, cells.Printable(constant.Text))
 		}
 		s.columns[s.computed[i]] = s.add(step{s.computed[i].Name, value}, value.Type())
 		s.computed[i].stored = value.Type()
