@@ -104,6 +104,23 @@ func (g *Grid) Merge(into, from int) {
 	g.Strings[into] = g.Strings[into] || g.Strings[from]
 }
 
+// FillLacking gives a text to the rows that leave a column out. A NULL that a row spells out stays.
+func (g *Grid) FillLacking(col int, text string) {
+	start := len(g.Text)
+	g.Text = append(g.Text, text...)
+	stated := map[int32]bool{}
+	for _, cell := range g.StatedNulls {
+		if int(cell.Column) == col {
+			stated[cell.RowStart] = true
+		}
+	}
+	for row, span := range g.Columns[col][:g.Rows] {
+		if span.IsNull() && !stated[g.Starts[row]] {
+			g.Columns[col][row] = SpanOf(start, len(g.Text))
+		}
+	}
+}
+
 // RowText returns a row as the file has it, without its last line break.
 func (g *Grid) RowText(row int) []byte { return g.Chunk.Data[g.Starts[row]:g.Ends[row]] }
 

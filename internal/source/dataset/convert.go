@@ -22,9 +22,10 @@ import (
 type converter struct {
 	*Plan
 	file      *filePlan
-	sources   []*feed       // for each column that is read; nil if the file lacks it
-	constants []arrow.Array // for each column that is read, its one value if that is a folder's or fixed
-	stored    []*feed       // the columns of the batches of a Parquet or Arrow file
+	sources   []*feed        // for each column that is read; nil if the file lacks it
+	constants []arrow.Array  // for each column that is read, its one value if that is a folder's or fixed
+	fixed     map[int]string // by slot, the values of keys that rows of JSON may leave out
+	stored    []*feed        // the columns of the batches of a Parquet or Arrow file
 }
 
 func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
@@ -47,12 +48,19 @@ func (p *Plan) converterFor(fp *filePlan) (_ *converter, err error) {
 	return c, c.addFixed()
 }
 
-// addFixed gives the file the target's fixed value of each column that only other files have.
+// addFixed prepares the target's fixed values for the rows that lack a column which others have.
 func (c *converter) addFixed() error {
+	c.fixed = map[int]string{}
 	for name, text := range c.target.Fixed {
 		out, _ := c.find(name)
-		if out == nil || !out.isRead() || text == "" || c.sources[out.slot] != nil || c.constants[out.slot] != nil {
+		if out == nil || !out.isRead() || text == "" || c.constants[out.slot] != nil {
 			continue
+		}
+		if c.sources[out.slot] != nil {
+			if c.file.format != formatJSON {
+				continue
+			}
+			c.fixed[out.slot] = text
 		}
 		value, err := column.FromKeys(types.Of(types.String), []string{text})
 		if err == nil {
@@ -118,6 +126,11 @@ func (c *converter) gridColumns(g *cells.Grid) ([]int, error) {
 			columns[f.output.slot] = col
 		}
 	}
+	for slot, text := range c.fixed {
+		if columns[slot] >= 0 {
+			g.FillLacking(columns[slot], text)
+		}
+	}
 	return columns, nil
 }
 
@@ -125,10 +138,14 @@ func (c *converter) gridColumns(g *cells.Grid) ([]int, error) {
 func (c *converter) fromGrid(g *cells.Grid, columns []int) (arrow.Record, error) {
 	batch := assembler{filler: &filler{converter: c, rows: g.Rows}}
 	return g.Record(c.readSchema, func(slot int) (arrow.Array, error) {
-		if col := columns[slot]; col >= 0 && g.FirstValue(col) >= 0 {
-			return batch.column(c.sources[slot], g, col, c.readSchema.Field(slot).Type)
+		switch col, dt := columns[slot], c.readSchema.Field(slot).Type; {
+		case col < 0:
+			return batch.fill(slot)
+		case g.FirstValue(col) < 0:
+			return batch.nullsOf(dt, g.Rows), nil
+		default:
+			return batch.column(c.sources[slot], g, col, dt)
 		}
-		return batch.fill(slot)
 	})
 }
 

@@ -30,7 +30,7 @@ type Target struct {
 	Widen bool
 	// Required are the columns that each file must have, and Supplied those that the write can fill.
 	Required, Supplied []string
-	// Fixed are the values of some columns in the files that lack them. "" is NULL.
+	// Fixed are the values of some columns in the rows that lack them. "" is NULL.
 	Fixed map[string]string
 	// Keys are the columns whose values tell partitions, or rows, apart.
 	Keys []string
