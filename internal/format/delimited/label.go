@@ -19,8 +19,12 @@ var (
 )
 
 var totalsFilter = func() (f wordFilter) {
-	for _, word := range slices.Concat([]string{"sum ", " sum", "sum:"}, totalsWords, wholeWords, averageWords) {
-		f.add(word)
+	for _, word := range append([]string{"sum ", " sum", "sum:"}, totalsWords...) {
+		f.add(word, eitherEnd)
+	}
+	for _, word := range slices.Concat(wholeWords, averageWords) {
+		f.add(word, wholeField)
+		f.add(word+":", wholeField)
 	}
 	return f
 }()

@@ -20,7 +20,7 @@ type sieve struct {
 func (l *Layout) sieve() sieve {
 	s := sieve{Layout: l, words: totalsFilter, firstBytes: startsRule}
 	for _, name := range l.Names {
-		s.words.add(name)
+		s.words.add(name, wholeField)
 	}
 	s.firstBytes[byteOrderMark[0]] = true
 	for c := range s.firstBytes {
@@ -50,7 +50,7 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 		if s.firstBytes[text[span.Start]] {
 			return from + i
 		}
-		if start, end := hashEnds(text[span.Start:span.End]); s.words[start] || s.words[end] {
+		if s.words.has(hashEnds(text[span.Start:span.End])) {
 			return from + i
 		}
 	}
@@ -95,7 +95,7 @@ func (s *sieve) catches(g *cells.Grid, row int) bool {
 		case len(field) == 0:
 		case s.totals.found, bytes.HasPrefix(field, []byte(byteOrderMark)):
 			return true
-		case s.words.mayHave(field) && (hasTotalsWord(field) || s.isName(field)):
+		case s.words.has(hashEnds(field)) && (hasTotalsWord(field) || s.isName(field)):
 			return true
 		case startsRule[field[0]] && isDashes(field):
 			return !s.hasDigits(g, row)
@@ -127,23 +127,32 @@ func hasDigitAtAnEnd(field []byte) bool {
 }
 
 // wordFilter is a Bloom filter of the first and the last four bytes of words, in any letter case.
-type wordFilter [1 << hashBits]bool
+type wordFilter [1 << hashBits]reach
+
+// reach says how much of a field a word must be. Values often start with their column's name, as user17 does.
+type reach uint8
+
+const (
+	eitherEnd reach = 1 << iota
+	wholeField
+)
 
 const hashBits = 13
 
-func (f *wordFilter) add(word string) {
+func (f *wordFilter) add(word string, r reach) {
 	for _, form := range []string{word, strings.ToUpper(word)} { // the hash folds only ASCII
 		start, end := hashEnds(slices.Grow([]byte(form), 4))
-		f[start], f[end] = true, true
+		f[start] |= r
+		f[end] |= r
 	}
 }
 
-// mayHave reports whether a field may start or end with one of the words. It needs four bytes of capacity.
-func (f *wordFilter) mayHave(field []byte) bool {
-	start, end := hashEnds(field)
-	return f[start] || f[end]
+// has reports whether the field that gave two hashes may have one of the words.
+func (f *wordFilter) has(start, end uint32) bool {
+	return (f[start]|f[end])&eitherEnd != 0 || f[start]&f[end] != 0
 }
 
+// hashEnds needs four bytes of capacity.
 func hashEnds(field []byte) (start, end uint32) {
 	const lowerCase, multiplier = 0x20202020, 0x9e3779b1
 	start = binary.LittleEndian.Uint32(field[:4]) | lowerCase

@@ -148,7 +148,7 @@ func (p *Plan) rehearse(ctx context.Context) error {
 	defer p.Close()
 	rows := p.Read(ctx, nil)
 	defer rows.Release()
-	for rows.Next() { //nolint:revive // The rows are only tried.
+	for rows.Next() { // the rows are only tried
 	}
 	if errors.Is(rows.Err(), ErrRevise) {
 		return ErrRevise
