@@ -42,14 +42,15 @@ type Layout struct {
 	nulls                                                []string
 
 	// What the first rows have shown.
-	required     int  // fields in each row
-	quotesAll    bool // so that "" is the only way to write NULL
-	kinds        []kind
-	namesValues  bool // so that a row that repeats the header cannot be data
-	doubleSpaced bool
-	continues    bool  // another file, which has the header
-	digitColumns []int // those of values that are written in digits
-	totals       totals
+	required        int  // fields in each row
+	quotesAll       bool // so that "" is the only way to write NULL
+	kinds           []kind
+	namesValues     bool // so that a row that repeats the header cannot be data
+	doubleSpaced    bool
+	continues       bool  // another file, which has the header
+	digitColumns    []int // those of values that are written in digits
+	wordlessColumns []int // those of them in which few values start with a letter, as NA and €5 do
+	totals          totals
 }
 
 // IsSure reports whether the header stands above numbers or dates, so that it cannot be a row.
@@ -266,10 +267,21 @@ func (l *Layout) study(rows []record, complete bool) (data []record) {
 		}
 	}
 	l.kinds = columnKinds(data, len(l.Names))
-	l.digitColumns = nil
+	l.digitColumns, l.wordlessColumns = nil, nil
 	for col, kind := range l.kinds {
 		if kind.isValue() && slices.ContainsFunc(data, func(r record) bool { return hasDigitAtAnEnd(r.fields[col]) }) {
 			l.digitColumns = append(l.digitColumns, col)
+		}
+	}
+	for _, col := range l.digitColumns {
+		words := 0
+		for _, r := range data {
+			if startsWithWord(r.fields[col]) {
+				words++
+			}
+		}
+		if words <= 1+len(data)/20 {
+			l.wordlessColumns = append(l.wordlessColumns, col)
 		}
 	}
 	l.studyTotals(data, complete)

@@ -39,7 +39,7 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 	}
 	text, values := g.Text, s.firstValues(g, from)
 	for i, span := range g.Columns[0][from:g.Rows] {
-		if i < len(values) && startsWithWord(text, values[i]) {
+		if i < len(values) && startsWithWord(text[values[i].Start:values[i].End]) {
 			return from + i
 		}
 		if span.Start == span.End {
@@ -47,7 +47,7 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 				return from + i
 			}
 		}
-		if s.firstBytes[text[span.Start]] {
+		if s.firstBytes[text[span.Start]] && (s.totals.found || !isNegative(text[span.Start:span.End])) {
 			return from + i
 		}
 		if s.words.has(hashEnds(text[span.Start:span.End])) {
@@ -57,17 +57,17 @@ func (s *sieve) skip(g *cells.Grid, from int) int {
 	return g.Rows
 }
 
-// firstValues returns the first column of digits from a row on, or nil if there is none but the key.
+// firstValues returns the first column that seldom has a word, from a row on, or nil if there is none but the key.
 func (s *sieve) firstValues(g *cells.Grid, from int) []cells.Span {
-	if len(s.digitColumns) == 0 || s.hasKeyOfDigits() {
+	if len(s.wordlessColumns) == 0 || s.hasKeyOfDigits() {
 		return nil
 	}
-	return g.Columns[s.digitColumns[0]][from:]
+	return g.Columns[s.wordlessColumns[0]][from:]
 }
 
-func startsWithWord(text []byte, field cells.Span) bool {
-	return field.Start < field.End && text[field.Start] > '9'
-}
+func startsWithWord(field []byte) bool { return len(field) > 0 && field[0] > '9' }
+
+func isNegative(field []byte) bool { return len(field) > 1 && field[0] == '-' && isDigit(field[1]) }
 
 // leadingValue returns a row's first field that has text, if that is in the first column of digits.
 func (s *sieve) leadingValue(g *cells.Grid, row int) cells.Span {
@@ -85,7 +85,7 @@ func (s *sieve) leadingValue(g *cells.Grid, row int) cells.Span {
 // catches goes by the first value, and by the first field that has text.
 // It needs four bytes of capacity beyond the grid's text.
 func (s *sieve) catches(g *cells.Grid, row int) bool {
-	if values := s.firstValues(g, row); values != nil && startsWithWord(g.Text, values[0]) {
+	if values := s.firstValues(g, row); values != nil && startsWithWord(g.Field(values[0])) {
 		if word := g.Field(values[0]); !isWordForNull(word) && (hasTotalsWord(word) || !s.hasDigits(g, row)) {
 			return true
 		}
