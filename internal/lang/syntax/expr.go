@@ -50,10 +50,10 @@ type Field struct {
 	Name string
 }
 
-// Star is * or table.* in a select list.
+// Star is *, table.* or struct.* in a select list.
 type Star struct {
 	Pos
-	Table string
+	Of Expr // the name before it, which may have dots, or nil
 }
 
 // Op is an operator, spelt canonically.

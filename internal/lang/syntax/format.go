@@ -52,7 +52,10 @@ func (f *formatter) expr(e Expr, level int) {
 	case *ColumnRef:
 		f.write(formatName(e.Name))
 	case *Star:
-		f.write(qualifier(e.Table), "*")
+		if e.Of != nil {
+			f.write(Format(e.Of), ".")
+		}
+		f.write("*")
 	case *Exists:
 		f.write("EXISTS ", formatSubquery(e.Query))
 	case *Subquery:
@@ -237,8 +240,6 @@ func formatName(name string) string {
 	}
 	return name
 }
-
-func qualifier(name string) string { return when(name != "", formatName(name)+".") }
 
 func when(condition bool, text string) string {
 	if condition {

@@ -1,6 +1,10 @@
 package syntax
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/skeplake/skep/internal/data/types"
+)
 
 func (p *parser) atSubquery() bool {
 	return p.at("( select") || p.at("( with") || p.at("( from") || p.at("( values")
@@ -152,18 +156,20 @@ func (p *parser) selectItem() SelectItem {
 	return item
 }
 
-// star parses *, table.* or database.table.*, or returns nil.
+// star parses * or NAME.*, where the name may have dots, or returns nil.
 func (p *parser) star() *Star {
 	star := &Star{Pos: p.pos()}
 	ahead, tok := p.scanner, p.tok
-	for range 2 {
-		if tok.kind != wordToken && tok.kind != quotedToken {
-			break
-		}
-		if !ahead.next().is(".") {
+	for depth := 0; tok.kind == wordToken || tok.kind == quotedToken; depth++ {
+		if !ahead.next().is(".") || depth > types.MaxDepth {
 			return nil
 		}
-		star.Table, tok = tok.text, ahead.next()
+		if star.Of == nil {
+			star.Of = &ColumnRef{Pos: star.Pos, Name: tok.text}
+		} else {
+			star.Of = &Field{Pos: star.Pos, X: star.Of, Name: tok.text}
+		}
+		tok = ahead.next()
 	}
 	if !tok.is("*") {
 		return nil

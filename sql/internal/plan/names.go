@@ -191,21 +191,6 @@ func (s *scope) unknownTable(name string, pos syntax.Pos) error {
 	return syntax.Errorf(pos, "no table or alias %s is in scope here%s", name, suggest.Hint(name, s.tables())).WithCode(syntax.CodeInvalidColumn)
 }
 
-// expand lists the columns of * or table.*.
-func (s *scope) expand(star *syntax.Star) ([]field, error) {
-	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f field) bool {
-		return f.virtual || star.Table == "" && f.merged || star.Table != "" && star.Table != f.table
-	})
-	switch {
-	case len(fields) > 0:
-		return fields, nil
-	case star.Table == "":
-		return nil, syntax.Errorf(star.Pos, "SELECT * needs a FROM clause")
-	default:
-		return nil, s.unknownTable(star.Table, star.Pos)
-	}
-}
-
 // environment is what a query inherits from the text around it.
 type environment struct {
 	ctes  *cte

@@ -78,13 +78,11 @@ func (c *clause) expand(list []syntax.SelectItem) ([]selected, error) {
 	for _, item := range list {
 		switch e := item.Expr.(type) {
 		case *syntax.Star:
-			fields, err := c.scope.expand(e)
+			all, err := c.expandStar(e)
 			if err != nil {
 				return nil, err
 			}
-			for _, f := range fields {
-				items = append(items, selected{name: f.name, expr: c.scope.pin(f, e.Pos)})
-			}
+			items = append(items, all...)
 		case *syntax.ColumnRef:
 			items = append(items, selected{name: cmp.Or(item.Alias, e.Name), expr: e})
 		case *syntax.Field:
