@@ -20,7 +20,8 @@ import (
 
 // ChangeTypes gives columns the types of the fields that have their names. It rewrites the files that store
 // such a column, and fails if a value, or the name of a partition, would change. A nested column, or a part of one,
-// may become a STRING of JSON. Call it before the transaction changes any rows. After an error, Commit fails.
+// may become a STRING of JSON, and a STRUCT a MAP of its fields that are not NULL.
+// Call it before the transaction changes any rows. After an error, Commit fails.
 func (tx *Tx) ChangeTypes(ctx context.Context, fields ...arrow.Field) error {
 	if len(fields) == 0 {
 		return nil

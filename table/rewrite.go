@@ -71,7 +71,7 @@ func (r *round) run(ctx context.Context) error {
 	}
 	defer rows.Release()
 	if r.from.layout != tx.layout {
-		rows = tx.layout.reshaped(ctx, rows)
+		rows = tx.layout.reshaped(ctx, rows, r.from.layout)
 		defer rows.Release()
 		if rows, err = tx.layout.converted(ctx, rows); err != nil {
 			return err
