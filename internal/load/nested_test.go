@@ -79,10 +79,27 @@ func TestNestedColumnBecomesTextOnRequest(t *testing.T) {
 	f.holds(2, "p:struct<a:string>", `{"a":"2"}`, `{"a":"[1]"}`)
 }
 
+func TestStoredStructsKeepTheirKeysAsTextOrAsMaps(t *testing.T) {
+	f := newFixture(t)
+	f.load(`{"p":{"userId":1,"l":[{"theKey":"a"}]},"l":[{"@types/node":1,"Go":2},{},null,{"Go":3}],"m":{"A":{"x":1}}}
+		{"m":{"b":{"y":2}}}`, load.Options{})
+	change := func(types ...string) load.Options {
+		return row(load.Options{Widen: true, Reading: load.Reading{Types: types}})
+	}
+	f.refuses(`{"l":[]}`, change("l.element=map<string,array<int>>"), "types_node")
+	f.load(`{"p":{"userId":2},"l":[{"Go":0.5}],"m":{}}`,
+		change("p=string", "l.element=map<string,double>", "m=map<string,struct<x:int,y:int>>"))
+	f.holds(3, "p:string l:array<map<string,double>> m:map<string,struct<x:int,y:int>>",
+		`NULL NULL {"b":{"x":null,"y":2}}`,
+		`{"userId":1,"l":[{"theKey":"a"}]} [{"@types/node":1.0,"Go":2.0},{},null,{"Go":3.0}] {"A":{"x":1,"y":null}}`,
+		`{"userId":2} [{"Go":0.5}] {}`)
+}
+
 func TestFieldsInKeysExpressionsAndRejects(t *testing.T) {
 	f := newFixture(t)
 	f.refuses(`{"p":{"net":"a"}}`, by("p.net"), "net=p.net")
 	f.refuses(`{"p":{"secret":1}}`, reading(load.Reading{Exclude: list("p.secret")}), "whole columns")
+	f.refuses(`{"p":{"secret":1}}`, reading(load.Reading{Set: list("p.secret=NULL")}), "whole columns")
 	opts := row(by("net=p.netType"))
 	opts.Set, opts.Where = list("first=p.Items[0].unitPrice"), list("size(p.items) > 0")
 	f.load(`{"p":{"netType":"a","items":[{"unitPrice":1}]}} {"p":{"items":[]}}`, opts)

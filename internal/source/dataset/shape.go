@@ -171,9 +171,8 @@ func (p *Plan) exclude(fp *filePlan, headers []string) error {
 // A table that takes no new columns guards itself, unless it has a column of a like name.
 func (p *Plan) checkShapeNames() error {
 	check := func(flag, name string) error {
-		if nested, _ := p.nestedColumnAt(name); nested != nil {
-			return fmt.Errorf("%s takes whole columns, and %s is a field of %s; --set can build a struct of other fields",
-				flag, cells.Printable(name), nested.Name)
+		if err := p.refuseField(flag, name); err != nil {
+			return err
 		}
 		known := namesOf(slices.DeleteFunc(slices.Clone(p.outputs), func(o *output) bool { return len(o.feeds) == 0 }))
 		hint := suggest.Hint(SnakeCase(name), known)
@@ -196,6 +195,16 @@ func (p *Plan) checkShapeNames() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// refuseField fails if a flag that takes whole columns is given the path of a field.
+func (p *Plan) refuseField(flag, name string) error {
+	nested, _ := p.nestedColumnAt(name)
+	if nested == nil {
+		return nil
+	}
+	return fmt.Errorf("%s takes whole columns, and %s is a field of %s; --set '%[3]s=named_struct(…)' builds it anew",
+		flag, cells.Printable(name), nested.Name)
 }
 
 // findExcluded returns the excluded column of that name, or nil.
@@ -231,6 +240,9 @@ func (p *Plan) findAny(name string) (*output, error) {
 // addComputed gives each assignment its output, and marks the columns that expressions use.
 func (p *Plan) addComputed() error {
 	for _, a := range p.shape.assignments {
+		if err := p.refuseField("--set", a.name); err != nil {
+			return err
+		}
 		out, err := p.computedOutput(a.name)
 		if err != nil {
 			return fmt.Errorf("--set: %w", err)
