@@ -1,6 +1,9 @@
 package dataset
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // census counts the keys of some objects, to tell a record, whose keys are the names of fields, from a map.
 type census struct {
@@ -40,7 +43,11 @@ func (c *census) add(key string, objects int64) {
 
 const digits = "0123456789"
 
-// isValue reports a key that nobody would name a field: a number, a date or time, a hexadecimal id, or an address.
+// version matches the start of one such as 1.0.0-beta or v2.1.0.
+var version = regexp.MustCompile(`^v?\d+\.\d+\.\d`)
+
+// isValue reports a key that nobody would name a field: a number, a date or time, a version, a hexadecimal id,
+// or an address.
 func isValue(key string) bool {
 	const shortestID = 16
 	consistsOf := func(characters string) bool { return strings.Trim(key, characters) == "" }
@@ -49,7 +56,7 @@ func isValue(key string) bool {
 		return false
 	case strings.Contains(digits, key[:1]) && consistsOf(digits+"-+:./_ TZ"):
 		return true
-	case len(key) >= shortestID && consistsOf(digits+"abcdefABCDEF-"):
+	case len(key) >= shortestID && consistsOf(digits+"abcdefABCDEF-"), version.MatchString(key):
 		return true
 	}
 	user, host, _ := strings.Cut(key, "@")
@@ -65,7 +72,10 @@ func (c census) areSurelyData() bool {
 func (c census) areData() bool {
 	areEverNew := c.entries <= 2*c.keys && c.hasAtMost(4)
 	areNumbered := c.numbered == c.keys // as user_17 is, and so are the fields of some records
+	// The keys of a few large objects cannot be rare, but those of a record would come back.
+	neverRecur := c.objects > 1 && c.entries == c.keys
 	return c.areSurelyData() || c.areValues() ||
+		neverRecur && (c.keys > 1000 || c.keys >= 100 && areNumbered) ||
 		areEverNew && (c.keys >= 100 && c.objects >= 20 || c.keys >= 8 && areNumbered) ||
 		c.keys >= 100 && areNumbered && c.hasAtMost(10)
 }
