@@ -14,7 +14,8 @@ import (
 var ErrShortHead = errors.New("the first object does not end")
 
 // RefuseEnvelope fails if a file that starts with head is a single object that seems to hold the rows,
-// as the reply of an API does. It passes an object whose rows would be under a key that isColumn knows.
+// as the reply of an API does. It passes an object whose rows would be under a key that isColumn knows,
+// and one that has an id of its own.
 func RefuseEnvelope(head []byte, whole bool, isColumn func(key string) bool) error {
 	const longestRow = 4 << 20 // beyond which the first object is taken for the only one
 	head = bytes.TrimLeft(head, space)
@@ -31,7 +32,7 @@ func RefuseEnvelope(head []byte, whole bool, isColumn func(key string) bool) err
 	const asOneRow = "--rows-at . loads it as one row"
 	found := surveyObject(head)
 	switch {
-	case isColumn(cmp.Or(found.outerKey, found.firstKey)):
+	case isColumn(cmp.Or(found.outerKey, found.firstKey)), ends && found.isRecord():
 	case found.size > 0:
 		return fmt.Errorf("the file is one object, with an array of objects at %q; --rows-at %s loads those as rows, and %s",
 			found.path, shellWord(found.path), asOneRow)
@@ -63,7 +64,15 @@ type envelope struct {
 	firstKey string
 	hasIndex bool // as in {"id":{"0":7,"1":8}}
 
-	members, arrays int // of the outermost object
+	members, arrays int  // of the outermost object
+	hasID           bool // among those, with a string or a number
+}
+
+// isRecord reports an order or an event: an object with an id. Replies may have one too, as in JSON-RPC, but then
+// their rows lie under a usual name. Only "items" is as usual in a record.
+func (e envelope) isRecord() bool {
+	key := strings.ToLower(e.outerKey)
+	return e.hasID && !e.hasGrid && (key == "items" || !slices.Contains(usualNames, key))
 }
 
 // surveyObject looks through an object, which may be cut short, and through the objects within it.
@@ -87,6 +96,8 @@ func surveyObject(data []byte) (found envelope) {
 				if len(keys) == 1 {
 					found.members++
 					found.firstKey = cmp.Or(found.firstKey, key)
+					first, _ := nextByte(bytes.TrimLeft(rest, space), 1)
+					found.hasID = found.hasID || (key == "id" || key == "_id") && (first == '"' || '0' <= first && first <= '9')
 				}
 				keys[len(keys)-1] = key
 			}

@@ -191,6 +191,11 @@ func TestRowsInAnEnvelope(t *testing.T) {
 	large := `{"data":[` + strings.Repeat(`{"id":1},`, 600_000) + `{"id":2}]}`
 	run(t, []example{
 		{name: "no flag", files: json(`{"errors":[{}],"result":{"items":` + rows + `}}`), refusal: says("--rows-at result.items")},
+		{
+			name: "a record has an id", files: json(`{"id": 7, "items": [{"n": 1}]}`),
+			want: lines("id:bigint items:array<struct<n:bigint>>", `7|[{"n":1}]`),
+		},
+		{name: "a reply with an id", files: json(`{"id":7,"result":{"items":` + rows + `}}`), refusal: says("--rows-at result.items")},
 		{name: "no flag, large", files: json(large), refusal: says("--rows-at data")},
 		{name: "columns", files: json(`{"id":{"0":1,"1":2}}`), refusal: says("orient='records'")},
 		{name: "arrays for columns", files: json(`{"id":[1,2],"n":[3,4]}`), refusal: says("whole columns", "--rows-at .")},
