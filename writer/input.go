@@ -78,7 +78,7 @@ func (in *input) load(rec arrow.Record) error {
 		if name != field.Name {
 			return fmt.Errorf("a batch has column %s where the schema has %s", name, field.Name)
 		}
-		if !arrow.TypeEqual(dt, field.Type) {
+		if dt != field.Type && !arrow.TypeEqual(dt, field.Type) { // which is slow for a wide struct
 			return fmt.Errorf("column %s: a batch has %s where the schema has %s", name, dt, field.Type)
 		}
 	}
