@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -86,7 +85,7 @@ func (u *upserter) replaceDiffering(old, changes arrow.Record, places []extsort.
 		}
 		before[i], after[i] = old.Column(col), merged[col]
 	}
-	differing, err := differingRows(before, after)
+	differing, err := rowkey.Differing(before, after)
 	if err != nil || len(differing) == 0 {
 		return err
 	}
@@ -130,21 +129,6 @@ func (u *upserter) valuesAfter(stored arrow.Array, changes arrow.Record, i int) 
 		}
 	}
 	return both.Gather(places)
-}
-
-func differingRows(before, after []arrow.Array) (differing []int32, err error) {
-	rows := before[0].Len()
-	a, err := rowkey.Encode(before, nil, rows)
-	if err != nil {
-		return nil, err
-	}
-	b, err := rowkey.Encode(after, nil, rows)
-	for row := 0; row < rows && err == nil; row++ {
-		if !bytes.Equal(a.At(row), b.At(row)) {
-			differing = append(differing, int32(row))
-		}
-	}
-	return differing, err
 }
 
 // update is [RowEdit.Update] for the stored rows at some places among u.files.

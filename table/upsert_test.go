@@ -53,6 +53,16 @@ func TestUpsertLeavesAloneWhatWouldNotChange(t *testing.T) {
 	}
 }
 
+func TestUpsertTellsTheTwoZerosApart(t *testing.T) {
+	const columns = "id double, d double, list array<float>"
+	tbl := tt.Create(t, memstore.New(), columns)
+	upsert := func(rows ...string) table.RowCounts {
+		return tt.Must(tbl.Append(t.Context(), tt.Rows(t, columns, rows...), byKey("id")))(t).RowCounts
+	}
+	upsert("0|1|[]", "1|0|[]", "2|0|[0]", "3|NaN|[-0.0]")
+	wantCounts(t, upsert("-0.0|1|[]", "1|-0.0|[]", "2|0|[-0.0]", "3|NaN|[-0.0]"), 0, 3, 0)
+}
+
 func TestUpsertChangesEachStoredRowOfAKey(t *testing.T) {
 	f := newFixture(t, "1|a", "1|b", "2|b")
 	wantCounts(t, f.upsert("1|c", "2|b").RowCounts, 0, 2, 0)

@@ -30,7 +30,27 @@ const (
 
 // Encode returns the keys of n rows. orders is nil if only equality matters.
 func Encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error) {
-	e := encoder{at: make([]int32, n+1), nested: map[int]column.Strings{}}
+	return new(encoder).encode(columns, orders, n)
+}
+
+// Differing returns the rows in which two sets of columns have other values. Here -0.0 is not 0.0.
+func Differing(a, b []arrow.Array) (rows []int32, err error) {
+	n := a[0].Len()
+	keysOfA, err := (&encoder{signedZeros: true}).encode(a, nil, n)
+	if err != nil {
+		return nil, err
+	}
+	keysOfB, err := (&encoder{signedZeros: true}).encode(b, nil, n)
+	for row := 0; row < n && err == nil; row++ {
+		if !bytes.Equal(keysOfA.At(row), keysOfB.At(row)) {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows, err
+}
+
+func (e *encoder) encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error) {
+	e.at, e.nested = make([]int32, n+1), map[int]column.Strings{}
 	if err := e.reserve(columns, n); err != nil {
 		return column.Strings{}, err
 	}
@@ -54,6 +74,8 @@ type encoder struct {
 	at     []int32
 	data   []byte
 	nested map[int]column.Strings // by column
+
+	signedZeros bool // -0.0 comes just before 0.0
 }
 
 func (e *encoder) reserve(columns []arrow.Array, n int) error {
@@ -67,7 +89,7 @@ func (e *encoder) reserve(columns []arrow.Array, n int) error {
 		case arrow.STRING, arrow.BINARY:
 			total += addTextSizes(sizes, arr)
 		case arrow.LIST, arrow.MAP, arrow.STRUCT:
-			keys, err := nestedKeys(arr)
+			keys, err := e.nestedKeys(arr)
 			if err != nil {
 				return err
 			}
@@ -125,7 +147,29 @@ func (e *encoder) put(arr arrow.Array, order Order) {
 	case *array.Boolean:
 		e.putWords(arr, Words(arr), 1, order)
 	default:
-		e.putWords(arr, Words(arr), column.Width(arr.DataType()), order)
+		words := Words(arr)
+		if e.signedZeros {
+			lowerNegativeZeros(arr, words)
+		}
+		e.putWords(arr, words, column.Width(arr.DataType()), order)
+	}
+}
+
+// lowerNegativeZeros gives -0.0 the word below that of 0.0, which no other number has.
+func lowerNegativeZeros(arr arrow.Array, words []uint64) {
+	switch arr.DataType().ID() {
+	case arrow.FLOAT32:
+		lowerWhere(words, column.Values[uint32](arr), 1<<31)
+	case arrow.FLOAT64:
+		lowerWhere(words, column.Values[uint64](arr), 1<<63)
+	}
+}
+
+func lowerWhere[T uint32 | uint64](words []uint64, values []T, wanted T) {
+	for row, v := range values {
+		if v == wanted {
+			words[row]--
+		}
 	}
 }
 

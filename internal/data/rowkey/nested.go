@@ -16,10 +16,10 @@ const (
 )
 
 // nestedKeys returns the ascending keys of a nested array, without their first bytes. That of a NULL is empty.
-func nestedKeys(arr arrow.Array) (column.Strings, error) {
+func (e *encoder) nestedKeys(arr arrow.Array) (column.Strings, error) {
 	parts := column.Unpack(arr)
 	slots := parts.Slots()
-	entries, err := Encode(parts.Children, nil, slots)
+	entries, err := (&encoder{signedZeros: e.signedZeros}).encode(parts.Children, nil, slots)
 	if err != nil {
 		return entries, err
 	}
@@ -49,7 +49,7 @@ func nestedKeys(arr arrow.Array) (column.Strings, error) {
 	return keys, nil
 }
 
-// putNested writes the keys that [nestedKeys] made of arr.
+// putNested writes the keys that nestedKeys made of arr.
 func (e *encoder) putNested(arr arrow.Array, keys column.Strings, order Order) {
 	at := e.at[1:]
 	for row := range at {
