@@ -50,14 +50,12 @@ func (e *RepeatedKeyError) Error() string {
 //  4. It walks those beside the stored rows, to fill in what they lack and to leave out those that change nothing.
 type upserter struct {
 	*upsertSource
-	edit     *RowEdit
-	files    []*manifest.File // that may have one of the keys; outcomes count them
-	replaces []bool           // for each file, whether some change replaces a row of it
-	stale    int64
+	edit  *RowEdit
+	files []*manifest.File // that may have one of the keys; outcomes count them
+	stale int64
 	// outcomes has an outcomeSchema row for each change that inserts or replaces, by the change's number.
-	outcomes *extsort.Queue
-	// replacing has the changes that replace a row, by its file and position.
-	replacing *extsort.Queue
+	outcomes  *extsort.Queue
+	replacing replacements
 }
 
 var outcomeSchema = arrow.NewSchema([]arrow.Field{{Type: arrow.PrimitiveTypes.Int32}, {Type: arrow.PrimitiveTypes.Int64}}, nil)
@@ -76,7 +74,7 @@ func (tx *Tx) upsert(ctx context.Context, rows array.RecordReader, opts WriteOpt
 			return err
 		}
 		u := &upserter{upsertSource: source, edit: e}
-		u.outcomes, u.replacing = extsort.NewQueue(ctx, outcomeSchema), extsort.NewQueue(ctx, source.schema)
+		u.outcomes, u.replacing = extsort.NewQueue(ctx, outcomeSchema), newReplacements(ctx, source.schema)
 		defer u.close()
 		if err := source.read(ctx, rows, opts.Progress); err != nil || source.rows == 0 {
 			return asValueError(err)
@@ -96,7 +94,7 @@ func (tx *Tx) upsert(ctx context.Context, rows array.RecordReader, opts WriteOpt
 func (u *upserter) close() {
 	u.buffer.Close()
 	u.outcomes.Close()
-	u.replacing.Close()
+	u.replacing.close()
 }
 
 func (tx *Tx) noteStale(rows int64) error {
@@ -115,7 +113,7 @@ func (u *upserter) match(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	u.files, u.replaces = files, make([]bool, len(files))
+	u.files = files
 	sc, err := view.newScan(ScanOptions{Columns: append(u.namesOf(slices.Concat(u.key, u.latestBy)), PositionColumn)})
 	if err != nil {
 		return err
@@ -184,8 +182,6 @@ func (u *upserter) record(outcomes []keymatch.Outcome) error {
 			continue
 		case keymatch.Insert:
 			o.File = noFile
-		case keymatch.Replace:
-			u.replaces[o.File] = true
 		}
 		files, positions, ranks = append(files, o.File), append(positions, o.Position), append(ranks, extsort.Rank{Minor: uint64(o.Change)})
 	}
@@ -227,12 +223,7 @@ func (u *upserter) routeBatch(changes, outcomes arrow.Record, numbers []extsort.
 	if err := u.insert(changes, inserting); err != nil {
 		return err
 	}
-	picked, err := column.PickRows(u.schema, changes, replacing)
-	if err != nil {
-		return err
-	}
-	defer picked.Release()
-	return u.replacing.Add(picked, places)
+	return u.replacing.add(changes, replacing, places)
 }
 
 // insert adds some rows of a batch of changes to the table.

@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 	"errors"
-	"math"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -16,64 +16,102 @@ import (
 	"github.com/skeplake/skep/manifest"
 )
 
-// comparedRows is how many changes in a row must differ from the rows that they replace for the rest to be taken
-// as differing too. Comparing costs a read of the files, which a feed of real changes should not pay for.
-const comparedRows = 1000
+// sampledRows is how many changes in a row must differ in one column for the rest to be compared by that column first.
+const sampledRows = 1000
 
 // replace updates the rows that the queued changes replace, unless they would stay as they are.
+//
+// Comparing whole rows costs one more read of their files. In most feeds some column, such as a time of change, differs
+// in every row. So if the first rows show such a column, only the rows that are equal in it are compared whole.
 func (u *upserter) replace(ctx context.Context) error {
-	defer u.replacing.Close()
-	if err := u.replaceCompared(ctx); err != nil {
-		return err
+	all := column.Names(u.layout.schema)
+	if u.isWhole() {
+		col, found, err := u.replaceSample(ctx, all)
+		if err != nil || !found {
+			return err
+		}
+		if err := u.replaceByColumn(ctx, col); err != nil {
+			return err
+		}
 	}
-	return u.replacing.Each(extsort.Rank{Major: math.MaxUint32}, func(changes arrow.Record, places []extsort.Rank) error {
+	return u.eachBesideStored(ctx, all, u.replaceDiffering)
+}
+
+// replaceSample compares whole rows until it has found a column in which the first ones all differ, or else to the end.
+func (u *upserter) replaceSample(ctx context.Context, all []string) (col int, found bool, err error) {
+	candidates, compared := slices.Clone(u.given), int64(0)
+	errFound := errors.New("found")
+	err = u.eachBesideStored(ctx, all, func(old, changes arrow.Record, places []extsort.Rank) error {
+		candidates = slices.DeleteFunc(candidates, func(col int) bool {
+			differing, _ := rowkey.Differing(old.Columns()[col:col+1], u.columnsOf(changes, []int{col})) // an error rules it out
+			return len(differing) < len(places)
+		})
+		compared += old.NumRows()
+		if err := u.replaceDiffering(old, changes, places); err != nil || compared < sampledRows || len(candidates) == 0 {
+			return err
+		}
+		return errFound
+	})
+	if errors.Is(err, errFound) {
+		return candidates[0], true, nil
+	}
+	return 0, false, err
+}
+
+// replaceByColumn updates the rows whose changes differ in one column, and leaves only the others in the queue.
+func (u *upserter) replaceByColumn(ctx context.Context, col int) error {
+	undecided := newReplacements(ctx, u.schema)
+	defer func() {
+		u.replacing.close()
+		u.replacing = undecided
+	}()
+	return u.eachBesideStored(ctx, u.namesOf([]int{col}), func(old, changes arrow.Record, places []extsort.Rank) error {
+		differing, err := rowkey.Differing(old.Columns(), u.columnsOf(changes, []int{col}))
+		if err != nil {
+			return err
+		}
+		equal := otherRows(differing, len(places))
+		if err := undecided.add(changes, equal, placesAt(places, equal)); err != nil {
+			return err
+		}
 		given := array.NewRecord(u.givenSchema, changes.Columns()[:len(u.given)], changes.NumRows())
 		defer given.Release()
-		return u.renumber(u.update(given, places), changes)
+		return u.renumber(u.update(given, differing, places), changes)
 	})
 }
 
-// replaceCompared holds the changes against the stored rows, for as long as that pays or they lack a column.
-func (u *upserter) replaceCompared(ctx context.Context) error {
-	view := u.edit.view
-	var files []*manifest.File
-	for i, file := range u.files {
-		if u.replaces[i] {
-			files = append(files, file)
-		}
-	}
-	sc, err := view.newScan(ScanOptions{Columns: append(column.Names(view.Schema()), PositionColumn)})
+// eachBesideStored takes the changes from the queue, and lends them to f beside some columns of the rows that they replace.
+func (u *upserter) eachBesideStored(
+	ctx context.Context, columns []string, f func(old, changes arrow.Record, places []extsort.Rank) error,
+) error {
+	sc, err := u.edit.view.newScan(ScanOptions{Columns: append(slices.Clip(columns), PositionColumn)})
 	if err != nil {
 		return err
 	}
-	width := view.Schema().NumFields()
-	schema := arrow.NewSchema(append(view.Schema().Fields(), outcomeSchema.Fields()...), nil)
+	var files []*manifest.File
+	for _, number := range slices.Sorted(maps.Keys(u.replacing.files)) {
+		files = append(files, u.files[number])
+	}
+	width := len(columns)
+	oldSchema := arrow.NewSchema(sc.schema.Fields()[:width], nil)
+	schema := arrow.NewSchema(append(oldSchema.Fields(), outcomeSchema.Fields()...), nil)
 	rows := u.scanFiles(ctx, sc, files, schema, func(rec arrow.Record) ([]arrow.Array, error) { return rec.Columns(), nil })
-	defer rows.Release()
-	var compared int64
-	for rows.Next() {
-		stored := rows.Record()
+	return column.EachBatch(rows, func(stored arrow.Record) error {
 		file, positions := column.Values[int32](stored.Column(width))[0], column.Values[int64](stored.Column(width+1))
 		through := extsort.Rank{Major: uint32(file), Minor: uint64(positions[len(positions)-1])}
-		err := u.replacing.Each(through, func(changes arrow.Record, places []extsort.Rank) error {
+		return u.replacing.queue.Each(through, func(changes arrow.Record, places []extsort.Rank) error {
 			replaced := make([]int32, len(places))
 			for i, place := range places {
-				row, _ := slices.BinarySearch(positions, int64(place.Minor))
-				replaced[i] = int32(row)
+				replaced[i] = int32(int64(place.Minor) - positions[0]) // the scan leaves no row out
 			}
-			old, err := column.PickRows(view.Schema(), stored, replaced)
+			old, err := column.PickRows(oldSchema, stored, replaced)
 			if err != nil {
 				return err
 			}
 			defer old.Release()
-			compared += old.NumRows()
-			return u.replaceDiffering(old, changes, places)
+			return f(old, changes, places)
 		})
-		if err != nil || compared >= comparedRows && compared == u.edit.counts.RowsUpdated && u.isWhole() {
-			return err
-		}
-	}
-	return rows.Err()
+	})
 }
 
 // replaceDiffering updates those of some stored rows that their changes make different.
@@ -98,19 +136,7 @@ func (u *upserter) replaceDiffering(old, changes arrow.Record, places []extsort.
 	}
 	all := array.NewRecord(arrow.NewSchema(fields, nil), columns, old.NumRows())
 	defer all.Release()
-	updated, err := column.PickRows(all.Schema(), all, differing)
-	if err != nil {
-		return err
-	}
-	defer updated.Release()
-	for i, row := range differing {
-		places[i] = places[row]
-	}
-	err = u.update(updated, places[:len(differing)])
-	if refused, ok := errors.AsType[*ValueError](err); ok {
-		refused.Row = int64(differing[refused.Row])
-	}
-	return u.renumber(err, changes)
+	return u.renumber(u.update(all, differing, places), changes)
 }
 
 // valuesAfter returns the given column i of some changes, with the stored value wherever a change lacks it.
@@ -131,19 +157,78 @@ func (u *upserter) valuesAfter(stored arrow.Array, changes arrow.Record, i int) 
 	return both.Gather(places)
 }
 
-// update is [RowEdit.Update] for the stored rows at some places among u.files.
-func (u *upserter) update(rows arrow.Record, places []extsort.Rank) error {
-	e := u.edit
-	var marked *fileMarks
-	for i, place := range places {
-		if i == 0 || place.Major != places[i-1].Major {
-			marked = e.marks.of(u.files[place.Major])
-		}
-		e.marks.add(marked, int64(place.Minor))
+// update is [RowEdit.Update] for some rows of a batch. places has the stored row of each in the batch.
+func (u *upserter) update(rec arrow.Record, rows []int32, places []extsort.Rank) error {
+	if len(rows) == 0 {
+		return nil
 	}
-	e.counts.RowsUpdated += rows.NumRows()
-	if err := e.marks.makeRoom(len(places)); err != nil {
+	e := u.edit
+	marked := e.marks.of(u.files[places[0].Major]) // they are of one file
+	for _, row := range rows {
+		e.marks.add(marked, int64(places[row].Minor))
+	}
+	e.counts.RowsUpdated += int64(len(rows))
+	if err := e.marks.makeRoom(len(rows)); err != nil {
 		return err
 	}
-	return e.add(rows)
+	updated, err := column.PickRows(rec.Schema(), rec, rows)
+	if err != nil {
+		return err
+	}
+	defer updated.Release()
+	err = e.add(updated)
+	if refused, ok := errors.AsType[*ValueError](err); ok {
+		refused.Row = int64(rows[refused.Row])
+	}
+	return err
+}
+
+// replacements are changes that wait in the order of the stored rows that they replace.
+// Such a row's place is the number of its file in [upserter.files], and its position.
+type replacements struct {
+	queue *extsort.Queue
+	files map[uint32]bool // that have such a row
+}
+
+func newReplacements(ctx context.Context, schema *arrow.Schema) replacements {
+	return replacements{queue: extsort.NewQueue(ctx, schema), files: map[uint32]bool{}}
+}
+
+func (r replacements) close() { r.queue.Close() }
+
+// add takes some rows of a batch of changes, with a place for each of those.
+func (r replacements) add(changes arrow.Record, rows []int32, places []extsort.Rank) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	for i, place := range places {
+		if i == 0 || place.Major != places[i-1].Major {
+			r.files[place.Major] = true
+		}
+	}
+	picked, err := column.PickRows(changes.Schema(), changes, rows)
+	if err != nil {
+		return err
+	}
+	defer picked.Release()
+	return r.queue.Add(picked, places)
+}
+
+func placesAt(places []extsort.Rank, rows []int32) (picked []extsort.Rank) {
+	for _, row := range rows {
+		picked = append(picked, places[row])
+	}
+	return picked
+}
+
+// otherRows returns those of n rows that are not in a rising list.
+func otherRows(listed []int32, n int) (others []int32) {
+	for row := range int32(n) {
+		if len(listed) > 0 && listed[0] == row {
+			listed = listed[1:]
+		} else {
+			others = append(others, row)
+		}
+	}
+	return others
 }

@@ -53,6 +53,36 @@ func TestUpsertLeavesAloneWhatWouldNotChange(t *testing.T) {
 	}
 }
 
+// However many rows before it differ, and in whatever column, an equal row is not counted and its file stays.
+func TestUpsertLeavesAloneEqualRowsAfterManyThatDiffer(t *testing.T) {
+	for _, limit := range []int64{64 << 10, 1 << 30} {
+		tbl := tt.Create(t, memstore.New(), "id bigint, seq bigint, plan string, shop string", "shop")
+		var accounts []account
+		for id := range int64(8000) {
+			accounts = append(accounts, account{id, 1, "free", fmt.Sprint(id / 2000)})
+		}
+		tt.Must(table.AppendRows(t.Context(), tbl, accounts, table.WriteOptions{}))(t)
+		var want []string
+		for i := range accounts {
+			a := &accounts[i]
+			switch {
+			case a.ID < 3000: // and the shop 2 stays as it is
+				a.Seq++
+			case a.ID == 3500, a.ID == 7999:
+				a.Plan = "paid"
+			}
+			want = append(want, fmt.Sprintf("%d|%d|%s|%s", a.ID, a.Seq, a.Plan, a.Shop))
+		}
+		budget := memory.New(limit)
+		result := tt.Must(table.AppendRows(memory.With(t.Context(), budget), tbl, accounts, byKey("id")))(t)
+		wantCounts(t, result.RowCounts, 0, 3002, 0)
+		tt.WantRows(t, tbl, want...)
+		if result.FilesRemoved != 3 || budget.Held() != 0 {
+			t.Errorf("%d files were rewritten, and %d bytes are still held", result.FilesRemoved, budget.Held())
+		}
+	}
+}
+
 func TestUpsertTellsTheTwoZerosApart(t *testing.T) {
 	const columns = "id double, d double, list array<float>"
 	tbl := tt.Create(t, memstore.New(), columns)
