@@ -31,6 +31,8 @@ type input struct {
 	limits   *limits
 	shredder flat.Shredder
 	joined   batch // small batches that are not stored yet
+	// checked has the types of the last batch, since comparing wide structs anew costs more than a small batch does.
+	checked []arrow.DataType
 
 	// The caller's batch, during a Write.
 	rows       int
@@ -38,7 +40,7 @@ type input struct {
 }
 
 func newInput(s *schema, l *limits) *input {
-	in := &input{schema: s, limits: l}
+	in := &input{schema: s, limits: l, checked: make([]arrow.DataType, len(s.fields))}
 	in.keys, in.data = make([]arrow.Array, len(s.keyFields)), make([]arrow.Array, len(s.dataFields))
 	in.resetJoined()
 	return in
@@ -78,9 +80,10 @@ func (in *input) load(rec arrow.Record) error {
 		if name != field.Name {
 			return fmt.Errorf("a batch has column %s where the schema has %s", name, field.Name)
 		}
-		if dt != field.Type && !arrow.TypeEqual(dt, field.Type) { // which is slow for a wide struct
+		if dt != in.checked[i] && !arrow.TypeEqual(dt, field.Type) {
 			return fmt.Errorf("column %s: a batch has %s where the schema has %s", name, dt, field.Type)
 		}
+		in.checked[i] = dt
 	}
 	for i, index := range s.keyIndexes {
 		in.keys[i] = rec.Column(index)
