@@ -133,7 +133,7 @@ def test_nested_columns_cross_both_ways(spark, local):
 def test_refusals_carry_the_reason(spark, local):
     with pytest.raises(ValueError, match="overwrite_partitions"):
         write(spark.range(1), "t", mode="overwrite", warehouse=local)
-    with pytest.raises(SkepError, match="cannot partition by ids"):
+    with pytest.raises(SkepError, match="column ids: a partition key"):
         write(spark.range(1).select("id", F.array("id").alias("ids")), "t", "ids", warehouse=local)
     with pytest.raises(SkepError, match="install it on every node"):
         write(spark.range(1), "t", warehouse=local, executable=f"{local}/absent")

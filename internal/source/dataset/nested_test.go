@@ -157,7 +157,7 @@ func TestBadNestedValuesAreRefusedByPath(t *testing.T) {
 	_, err := read(t, values(`{"a":1}`, `{}`), typed("v=struct<a:int not null>"), dataset.Target{})
 	wantRefusal(t, err, "line 2, column v.a", "NOT NULL")
 	_, err = read(t, values(`null`, `[1]`), dataset.Options{}, dataset.Target{Keys: says("v")})
-	wantRefusal(t, err, "line 2, column v", "partition key")
+	wantRefusal(t, err, "line 2, column v", "partition key", "NAME=v[0]")
 	_, err = read(t, values(`{}`, `{"a":[1]}`), dataset.Options{}, dataset.Target{Derived: says("v.a")})
 	wantRefusal(t, err, "line 2, column v.a", "partition key")
 }

@@ -148,7 +148,9 @@ func (f *feed) checkNesting() error {
 }
 
 func (f *feed) refuseKey() error {
-	err := fmt.Errorf("a partition key, or that of an upsert, cannot be an array, a map or a struct; derive one from a field, as in 'NAME=%s.FIELD'", f.output.path())
+	part := map[types.Kind]string{types.Array: "[0]", types.Map: `["KEY"]`, types.Struct: ".FIELD"}[f.output.Type.Kind]
+	err := fmt.Errorf("a partition key, or that of an upsert, cannot be an array, a map or a struct; "+
+		"derive one from a part, as in 'NAME=%s%s'", f.output.path(), part)
 	return &cells.Error{Place: f.firstNested(), Err: err}
 }
 
