@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
@@ -36,6 +37,9 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 	}
 	g, data := s.grid, s.data
 	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
+	if 8*own > 7*cap(g.Tokens) { // append grows by a quarter, and would copy the tokens of a huge row five times
+		g.Tokens = slices.Grow(g.Tokens, own)
+	}
 	g.Tokens = append(g.Tokens, cells.Token{})
 	c, at := nextByte(data, start+1)
 	for more := c != closer; more; {
