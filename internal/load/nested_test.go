@@ -112,3 +112,10 @@ func TestFieldsInKeysExpressionsAndRejects(t *testing.T) {
 		t.Errorf("set aside %s, %v", bad, err)
 	}
 }
+
+func TestChosenTypeReachesAKeyAndAColumnThatTheInputLacks(t *testing.T) {
+	f := newFixture(t)
+	f.load(`{"p":{"net":1},"l":[1]}`, by("k=p.net"))
+	f.load(`{"p":{"net":"x"}}`, load.Options{Widen: true, Reading: load.Reading{Types: list("k=string", "l=string")}})
+	f.holds(2, "p:struct<net:string> l:string k:string", `{"net":"1"} [1] 1`, `{"net":"x"} NULL x`)
+}

@@ -100,8 +100,9 @@ func (o *output) hint(reason scalar.Reason) string {
 // They do not have the new fields of structs, which the write adds.
 func (p *Plan) Changed() []types.Field {
 	var fields []types.Field
-	for _, out := range p.results {
-		if out.before == nil {
+	for _, out := range p.outputs {
+		// --type can also change a column that the input lacks, such as a derived key.
+		if out.before == nil || !out.chosen && len(out.feeds) == 0 && !out.computed {
 			continue
 		}
 		if field := out.retyped(); !isStoredAs(field, *out.before) {
