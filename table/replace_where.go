@@ -116,7 +116,11 @@ func (c *condition) checkAllMeet(rec arrow.Record) error {
 	for _, arr := range input.Columns() {
 		values = append(values, column.Show(arr, row))
 	}
-	err = fmt.Errorf("the row (%s) does not meet the condition of those to replace, %s", strings.Join(values, ", "), c.text)
+	text := fmt.Sprintf("%.200s", c.text) // it may list thousands of files
+	if text != c.text {
+		text += "…"
+	}
+	err = fmt.Errorf("the row (%s) does not meet the condition of those to replace, %s", strings.Join(values, ", "), text)
 	return &ValueError{Column: strings.Join(c.names, ", "), Row: int64(row), Err: err}
 }
 

@@ -79,28 +79,60 @@ func (l *loader) forEachFile(condition string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("--replace-where: %w", err)
 	}
-	var calls []*syntax.Call
-	syntax.Walk(parsed, func(e syntax.Expr) bool {
+	if len(fileNameCalls(parsed)) == 0 {
+		return condition, nil
+	}
+	names := make([]syntax.Expr, len(l.chosen))
+	for i, f := range l.chosen {
+		if names[i], err = syntax.ParseExpr(syntax.QuoteString(strings.ToValidUTF8(f.Name, "\ufffd"))); err != nil {
+			return "", err
+		}
+	}
+	return forAnyName(parsed, names), nil
+}
+
+// forAnyName formats a condition that is true if e is for some file name. It repeats as little of e as it can,
+// and makes an IN of an equality, since an OR of thousands of names takes that many comparisons for each row.
+func forAnyName(e syntax.Expr, names []syntax.Expr) string {
+	if len(names) == 0 {
+		return "false"
+	}
+	if b, ok := e.(*syntax.Binary); ok {
+		fixed, varying := b.Left, b.Right
+		if len(fileNameCalls(fixed)) > 0 {
+			fixed, varying = varying, fixed
+		}
+		switch {
+		case len(fileNameCalls(fixed)) > 0:
+		case b.Op == syntax.And, b.Op == syntax.Or:
+			return fmt.Sprintf("(%s) %s (%s)", syntax.Format(fixed), b.Op, forAnyName(varying, names))
+		case b.Op == syntax.Eq:
+			return fmt.Sprintf("(%s) IN (%s)", syntax.Format(fixed), strings.Join(withEachName(varying, names), ", "))
+		}
+	}
+	return "(" + strings.Join(withEachName(e, names), ") OR (") + ")"
+}
+
+// withEachName formats e once for each file name. It changes e.
+func withEachName(e syntax.Expr, names []syntax.Expr) (texts []string) {
+	calls := fileNameCalls(e)
+	for _, name := range names {
+		for _, call := range calls {
+			call.Name, call.Args = "concat", []syntax.Expr{name} // a call cannot become a literal in place
+		}
+		texts = append(texts, syntax.Format(e))
+	}
+	return texts
+}
+
+func fileNameCalls(e syntax.Expr) (calls []*syntax.Call) {
+	syntax.Walk(e, func(e syntax.Expr) bool {
 		if call, ok := e.(*syntax.Call); ok && call.Name == dataset.FileNameFunction && len(call.Args) == 0 {
 			calls = append(calls, call)
 		}
 		return true
 	})
-	if len(calls) == 0 {
-		return condition, nil
-	}
-	var cases []string
-	for _, f := range l.chosen {
-		name, err := syntax.ParseExpr(syntax.QuoteString(strings.ToValidUTF8(f.Name, "\ufffd")))
-		if err != nil {
-			return "", err
-		}
-		for _, call := range calls {
-			call.Name, call.Args = "concat", []syntax.Expr{name} // a call cannot become a literal in place
-		}
-		cases = append(cases, "("+syntax.Format(parsed)+")")
-	}
-	return strings.Join(cases, " OR "), nil
+	return calls
 }
 
 // explainRepeat says where the two rows of a key came from.
