@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -143,9 +144,11 @@ func (l *loader) explainRepeat(ctx context.Context, repeat *table.RepeatedKeyErr
 		"the key %s is also at %s; --latest-by COLUMN says which row wins", repeat.Key, first)}
 }
 
-// lostRows reports whether err is a conflict over the rows that the load changes, and it can start again.
+// lostRows reports whether another writer has changed the rows that the load changes, and it can start again.
+// That shows as a conflict, or as a missing file if a vacuum has followed.
 func (l *loader) lostRows(ctx context.Context, err error) bool {
-	if _, ok := errors.AsType[*table.ConflictError](err); !ok || !l.changesRows() || l.races == maxRaces {
+	_, isConflict := errors.AsType[*table.ConflictError](err)
+	if !isConflict && !errors.Is(err, fs.ErrNotExist) || !l.changesRows() || l.races == maxRaces {
 		return false
 	}
 	l.races++

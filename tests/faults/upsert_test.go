@@ -20,10 +20,14 @@ func loadByKey(lines ...string) statement {
 }
 
 // One load is paused before each of its operations while the other runs, on a table that exists or not.
+// A vacuum after the other may delete a file that the paused one is about to read.
 func TestLoadsThatUpsertOneNewKeyBothSucceedAndLeaveOneRow(t *testing.T) {
 	t.Parallel()
-	paused, intruder := loadByKey("1,x", "50,x"), loadByKey("1,y", "50,y", "60,y")
-	for name, setUp := range map[string]statement{"absent": all(), "used": usedTable()} {
+	paused, other := loadByKey("1,x", "50,x"), loadByKey("1,y", "50,y", "60,y")
+	for name, c := range map[string]struct{ setUp, intruder statement }{
+		"absent": {all(), other}, "used": {usedTable(), other}, "vacuumed": {usedTable(), all(other, vacuum())},
+	} {
+		setUp, intruder := c.setUp, c.intruder
 		t.Run(name, func(t *testing.T) {
 			onBothKinds(t, func(t *testing.T, start blobstore.Store) {
 				newLake(t, start).must(setUp)
