@@ -132,6 +132,20 @@ func TestUpsertRefusesWhatItCannotDecide(t *testing.T) {
 	f.want("1|a")
 }
 
+func TestUpsertRefusesToDropAValueUnlessTheStoredRowWins(t *testing.T) {
+	tbl := tt.Create(t, memstore.New(), "id bigint, seq bigint, plan string, shop string")
+	tt.Must(table.AppendRows(t.Context(), tbl, []account{{1, 5, "free", "x"}}, table.WriteOptions{}))(t)
+	upsert := func(seq int64) error {
+		how := table.Upsert{Key: []string{"id"}, LatestBy: []string{"seq"}, DeleteFlag: "gone", Unchanged: "same"}
+		changes := []accountChange{{account: account{1, seq, "paid", "x"}}, {account: account{1, seq + 1, "", "y"}, Same: "plan"}}
+		_, err := table.AppendRows(t.Context(), tbl, changes, table.WriteOptions{Upsert: how})
+		return err
+	}
+	testenv.Check(t, upsert(1))
+	tt.WantError(t, upsert(6), "row 2, column plan", "an earlier one has it")
+	tt.WantRows(t, tbl, "1|5|free|x")
+}
+
 func TestUpsertsConflictOnlyOverTheirKeys(t *testing.T) {
 	f := newFixture(t, "1|a", "1000|b")
 	first, sameKey, farKey := f.pendingUpsert("5|c"), f.pendingUpsert("5|d"), f.pendingUpsert("1000|c", "2000|c")

@@ -28,8 +28,10 @@ type winners struct {
 }
 
 type winner struct {
-	number           int64
-	deletes, matched bool
+	number  int64
+	deletes bool
+	matched bool // some stored row has its key
+	wins    bool // over such a row
 }
 
 func newWinners(m Matcher) *winners {
@@ -100,6 +102,7 @@ func (t *winners) probe(rec arrow.Record) error {
 		} else if change.deletes {
 			outcome.Action = Delete
 		}
+		change.wins = change.wins || outcome.Action != Stale
 		if err := t.report(outcome); err != nil {
 			return err
 		}
@@ -110,7 +113,7 @@ func (t *winners) probe(rec arrow.Record) error {
 // finish reports the keys that no stored row has.
 func (t *winners) finish() error {
 	for id, change := range t.changes {
-		if change.deletes {
+		if change.deletes || change.matched && !change.wins {
 			continue
 		}
 		width := len(t.lacks) / len(t.changes)
