@@ -151,6 +151,9 @@ func (e *RowEdit) conformerFor(schema *arrow.Schema) (*conform.Conformer, error)
 // apply makes what an edit has gathered part of the transaction.
 func (tx *Tx) apply(ctx context.Context, operation string, e *RowEdit) error {
 	if e.counts == (RowCounts{}) && !e.marks.any() {
+		if tx.change.Operation == "" { // a Txn or a record of inputs is committed all the same
+			tx.nameEdit(operation)
+		}
 		return nil
 	}
 	if tx.layout != e.view.layout || !tx.pending.hasAll(e.marks.partitions) {
