@@ -172,7 +172,7 @@ func (s *scope) unknown(ref columnName) error {
 	}
 	var names []string
 	for _, f := range s.fields {
-		if ref.table == "" || ref.table == f.table {
+		if (ref.table == "" || ref.table == f.table) && f.name != RowIDColumn {
 			names = append(names, f.name)
 		}
 	}
