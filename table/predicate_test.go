@@ -9,8 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/testkit/memstore"
 	tt "github.com/skeplake/skep/internal/testkit/tabletest"
 	"github.com/skeplake/skep/internal/testkit/testenv"
@@ -42,6 +44,18 @@ func TestScanGivesTheRowsOfAPredicateFromTheFilesThatMayHaveThem(t *testing.T) {
 		files := tt.Must(f.snapshot().FilesWhere(c.where))(t)
 		if got := strings.Join(rows, " "); got != c.rows || len(counted) != len(rows) || len(files) != c.files {
 			t.Errorf("got %q, counted as %d, from %d files; want %q from %d", got, len(counted), len(files), c.rows, c.files)
+		}
+		// A delete trusts the same statistics to drop whole files unread.
+		tx := f.begin()
+		testenv.Check(t, tx.Delete(t.Context(), c.where))
+		var left int64
+		testenv.Check(t, column.EachBatch(tt.Must(tx.Scan(t.Context(), table.ScanOptions{}))(t), func(rec arrow.Record) error {
+			left += rec.NumRows()
+			return nil
+		}))
+		tx.Abort()
+		if int(left) != 5-len(rows) {
+			t.Errorf("deleting %q left %d rows of 5", c.rows, left)
 		}
 	}
 }
