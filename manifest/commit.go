@@ -100,6 +100,11 @@ func (l *Log) explainReplaced(ctx context.Context, known *Snapshot) error {
 
 // outlived returns the newest version if the log is still that of known's table, and has gone on since.
 func (l *Log) outlived(ctx context.Context, known *Snapshot) (*Snapshot, error) {
+	// Only a log with a checkpoint expires. Asking for the newest version of one that has gone takes a while,
+	// during which the late writer's own entry makes the name look damaged to others.
+	if _, err := l.store.Stat(ctx, lastCheckpointKey); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	now, err := l.Latest(ctx)
 	isGone := errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged)
 	if isGone || err == nil && (now.ID() != known.ID() || now.Version <= known.Version) {

@@ -142,7 +142,6 @@ var trials = []trial{
 	bad("timestamp", "0001-01-01 00:00+01", invalid),
 
 	kept("timestamp_ntz", "2026-03-01 12:00:00", "2026-03-01 12:00:00"),
-	kept("timestamp_ntz", noon, "2026-03-01 12:00:00"),
 	changed("timestamp_ntz", "2026-03-01T12:00:00+02:00", losesZone, "2026-03-01 10:00:00"),
 	changed("timestamp_ntz", "2026-03-01T12:00:00Z", losesZone, "2026-03-01 12:00:00"),
 
@@ -239,5 +238,19 @@ func doorsForAny(t *testing.T, value any) []door {
 		return doorsFor(t, value)
 	default:
 		return doorsFor(t, value.(string))
+	}
+}
+
+// A time.Time has a zone whether or not it means one, and so has a batch that is made from it. A file's column says which.
+func TestOnlyFilesSayThatATimeHasAZoneToLose(t *testing.T) {
+	for _, d := range doorsForAny(t, noon) {
+		stored, err := d.try(t, "timestamp_ntz")
+		if isFile := strings.HasSuffix(d.name, "of Parquet") || strings.HasSuffix(d.name, "of Arrow"); isFile && d.policy == exact {
+			if !strings.Contains(fmt.Sprint(err), "column v: its timestamps have a time zone") {
+				t.Errorf("%s: got %q, %v; want a refusal that names the zone", d.name, stored, err)
+			}
+		} else if err != nil || stored != "2026-03-01 12:00:00" {
+			t.Errorf("%s: got %q, %v", d.name, stored, err)
+		}
 	}
 }

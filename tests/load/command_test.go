@@ -116,7 +116,7 @@ func TestLoadsFromBuckets(t *testing.T) {
 			}
 			w := newWarehouse(t)
 			w.run("", "load", "t", server.URL+"/in/", server.URL+"/in/*/?.csv", "--partition-by", "k")
-			if got := w.run("", "-e", "select * from t order by id"); got != "1\ta\n1\ta\n2\tb\n" {
+			if got := w.run("", "-e", "select * from t order by id"); got != "1\ta\n2\tb\n" { // the pattern names a file of the folder again
 				t.Errorf("got %q", got)
 			}
 		})
