@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,10 @@ func TestUnsetVariableIsNoPartitionValue(t *testing.T) {
 		if _, err := s.Exec(t.Context(), statement); err == nil || !strings.Contains(err.Error(), "the variable day is not set") {
 			t.Errorf("%s: got %v", statement, err)
 		}
+	}
+	s.run("set hivevar:blank=")
+	if _, err := s.Exec(t.Context(), "insert overwrite table t partition (dt='${blank}') values (2)"); !strings.Contains(fmt.Sprint(err), "blank is empty") {
+		t.Errorf("an empty variable gave %v", err)
 	}
 	s.run("set hive.variable.substitute=false; insert into t partition (dt='${day}') values (2)")
 	if got := s.lines("select dt from t order by id"); !slices.Equal(got, []string{"a", "${day}"}) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/sql/internal/engine"
+	"github.com/skeplake/skep/sql/internal/keys"
 	"github.com/skeplake/skep/sql/internal/settings"
 	"github.com/skeplake/skep/table"
 )
@@ -92,7 +93,7 @@ func (s *Session) Query(ctx context.Context, statement string, args ...any) (arr
 // parsed is a statement, and the variables in it that have no value.
 type parsed struct {
 	statement syntax.Statement
-	unset     []string
+	unset     keys.Unset
 }
 
 func (s *Session) parse(at place, args []any) (p parsed, err error) {
@@ -101,7 +102,9 @@ func (s *Session) parse(at place, args []any) (p parsed, err error) {
 		with.Variable = func(name string) (string, bool) {
 			value, isSet := s.settings.Variable(name)
 			if !isSet {
-				p.unset = append(p.unset, name)
+				p.unset.Missing = append(p.unset.Missing, name)
+			} else if value == "" {
+				p.unset.Empty = append(p.unset.Empty, name)
 			}
 			return value, isSet
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/skeplake/skep/cmd/skep/internal/render"
+	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/load"
 	"github.com/skeplake/skep/table"
 )
@@ -111,7 +112,7 @@ func details(result load.Result) (lines []string) {
 	var taken []string
 	for _, kind := range []string{replaced, dropped} {
 		if len(names[kind]) > 0 {
-			taken = append(taken, kind+" "+firstFew(names[kind]))
+			taken = append(taken, kind+" "+cells.FirstFew(names[kind], namesShown))
 		}
 	}
 	if result.RowsRemoved > 0 && result.RowCounts == (table.RowCounts{}) {
@@ -121,14 +122,14 @@ func details(result load.Result) (lines []string) {
 		lines = append(lines, strings.Join(taken, "; "))
 	}
 	if len(result.ColumnsAdded) > 0 {
-		lines = append(lines, render.Count(int64(len(result.ColumnsAdded)), "column")+" added: "+firstFew(result.ColumnsAdded))
+		lines = append(lines, render.Count(int64(len(result.ColumnsAdded)), "column")+" added: "+cells.FirstFew(result.ColumnsAdded, namesShown))
 	}
 	if len(result.ColumnsChanged) > 0 {
 		var changes []string
 		for _, change := range result.ColumnsChanged {
 			changes = append(changes, fmt.Sprintf("%s from %s to %s", change.Name, change.From, change.To))
 		}
-		lines = append(lines, render.Count(int64(len(changes)), "column")+" changed: "+firstFew(changes))
+		lines = append(lines, render.Count(int64(len(changes)), "column")+" changed: "+cells.FirstFew(changes, namesShown))
 	}
 	if result.FilesSkipped > 0 {
 		lines = append(lines, render.Count(int64(result.FilesSkipped), "file")+" loaded before, "+humanize.Comma(int64(result.FilesRead))+" new")
@@ -136,13 +137,8 @@ func details(result load.Result) (lines []string) {
 	return lines
 }
 
-func firstFew(names []string) string {
-	const few = 5
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %s more", strings.Join(names[:few], ", "), humanize.Comma(int64(len(names)-few)))
-}
+// namesShown is how many partitions or columns a summary names.
+const namesShown = 5
 
 func summarize(result load.Result) string {
 	switch {

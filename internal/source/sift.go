@@ -60,10 +60,10 @@ func Sift(inputs []Input, formatNamed bool) (kept []Input, notes []string, err e
 		return nil, nil, err
 	}
 	if len(companions) > 0 {
-		notes = append(notes, "left out, as no data or not finished: "+someOf(companions))
+		notes = append(notes, "left out, as no data or not finished: "+cells.FirstFew(companions, 5))
 	}
 	if len(repeats) > 0 {
-		notes = append(notes, "named twice, and loaded once: "+someOf(repeats))
+		notes = append(notes, "named twice, and loaded once: "+cells.FirstFew(repeats, 5))
 	}
 	return kept, notes, refuseCopies(kept)
 }
@@ -144,17 +144,4 @@ func refuseCopies(inputs []Input) error {
 		stems[stem] = in.Name
 	}
 	return nil
-}
-
-// someOf lists the first few names.
-func someOf(names []string) string {
-	const most = 5
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, cells.Printable(name))
-	}
-	if len(names) > most {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(shown, ", ")
 }

@@ -47,3 +47,15 @@ func Printable(name string) string {
 	}
 	return name
 }
+
+// FirstFew lists up to most names, each [Printable], and counts the rest.
+func FirstFew(names []string, most int) string {
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, Printable(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
+	}
+	return strings.Join(shown, ", ")
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
@@ -93,10 +92,7 @@ func namesNote(text string, names []string) []string {
 	if len(names) == 0 {
 		return nil
 	}
-	if len(names) > mostNames {
-		names = append(names[:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
-	}
-	return []string{text + strings.Join(names, ", ")}
+	return []string{text + cells.FirstFew(names, mostNames)}
 }
 
 // filesWithoutField lists the files that have the struct which an output is a field of, but not that field.

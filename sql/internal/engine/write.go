@@ -58,7 +58,7 @@ func (r *run) commit(tx *transaction) error {
 
 // checkKeys refuses rows that have brought an unset variable into a dynamic partition's key.
 func (r *run) checkKeys(tx rowWriter) error {
-	if len(r.unset) == 0 {
+	if len(r.unset.Missing) == 0 {
 		return nil
 	}
 	changes, err := tx.Changes()

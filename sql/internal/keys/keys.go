@@ -150,7 +150,7 @@ func (r Resolver) value(e syntax.Expr, key types.Field, filter bool) (string, er
 		return "", err
 	}
 	text := string(column.AppendText(nil, constant, 0))
-	if err := r.Unset.Check(text); err != nil {
+	if err := r.Unset.checkWritten(text); err != nil {
 		return "", syntax.Errorf(e.Position(), "partition column %s: %w", key.Name, err)
 	}
 	if text == partition.NullName && filter {
