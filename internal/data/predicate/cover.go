@@ -13,13 +13,17 @@ import (
 	"github.com/skeplake/skep/internal/data/types"
 )
 
-// maxListed is the most values that a [Cover] names one by one.
-const maxListed = 4096
+// These limit the values that a [Cover] names one by one, which no budget counts.
+const (
+	maxListed      = 4096
+	maxListedBytes = 2 << 20
+)
 
 // Cover gathers values of a column for a predicate that is true of them all: a list while they are few, and then their range.
 type Cover struct {
 	field           types.Field
 	listed          map[string]any // by row key; nil once there are too many
+	listedBytes     int
 	least, greatest bound
 	hasNull         bool
 }
@@ -55,7 +59,9 @@ func (c *Cover) Add(arr arrow.Array) error {
 			greatest = row
 		}
 		if c.listed != nil && c.listed[string(key)] == nil {
-			if c.listed[string(key)] = stats.ValueAt(arr, row); len(c.listed) > maxListed {
+			c.listed[string(key)] = stats.ValueAt(arr, row)
+			c.listedBytes += len(key)
+			if len(c.listed) > maxListed || c.listedBytes > maxListedBytes {
 				c.listed = nil
 			}
 		}
