@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """The upsert workload, and the rewrite by which a peer applies it to partitioned Parquet.
 
-    upsert.py changes ORDERS.arrow OUT.parquet       1% of the orders changed, and a tenth as many new ones
-    upsert.py result ORDERS.arrow CHANGES OUT.arrow  the rows that the upsert should leave
-    upsert.py duckdb|polars TABLE_DIR CHANGES OUT    prints the seconds, without Python's start or imports
+upsert.py changes ORDERS.arrow OUT.parquet       1% of the orders changed, and a tenth as many new ones
+upsert.py result ORDERS.arrow CHANGES OUT.arrow  the rows that the upsert should leave
+upsert.py duckdb|polars TABLE_DIR CHANGES OUT    prints the seconds, without Python's start or imports
 """
+
 import importlib
 import sys
 import time
@@ -48,7 +49,8 @@ def with_polars(files: str, changes: str, out: str) -> None:
     new = pl.scan_parquet(changes)
     old = pl.scan_parquet(files, hive_partitioning=True, hive_schema={"shop": pl.Int32})
     pl.concat([old.join(new, on="order_id", how="anti"), new], how="diagonal").sink_parquet(
-        pl.PartitionBy(out, key="shop", include_key=False), compression="snappy", mkdir=True)
+        pl.PartitionBy(out, key="shop", include_key=False), compression="snappy", mkdir=True
+    )
 
 
 def main() -> None:

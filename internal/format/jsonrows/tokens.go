@@ -37,7 +37,8 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 	}
 	g, data := s.grid, s.data
 	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
-	if 8*own > 7*cap(g.Tokens) {                                              // append grows by a quarter, and would copy the tokens of a huge row five times
+	// Append grows by a quarter, and would copy the tokens of a huge row five times.
+	if 8*own > 7*cap(g.Tokens) {
 		g.Tokens = slices.Grow(g.Tokens, own)
 	}
 	g.Tokens = append(g.Tokens, cells.Token{})

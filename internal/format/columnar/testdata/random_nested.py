@@ -2,6 +2,8 @@
 
 Table N is N.want, an Arrow stream with plain lists. Every other file N.* has the same rows.
 """
+
+import itertools
 import random
 import sys
 
@@ -68,7 +70,7 @@ def disguise_list(offsets, values, mask):
     form = rng.choice([pa.ListArray, pa.LargeListArray, pa.ListViewArray, pa.LargeListViewArray])
     if form in (pa.ListArray, pa.LargeListArray):
         return form.from_arrays(offsets, disguise(values), mask=mask)
-    sizes = [end - start for start, end in zip(offsets, offsets[1:])]
+    sizes = [end - start for start, end in itertools.pairwise(offsets)]
     starts = [start + rng.choice([0, len(values)]) for start in offsets[:-1]]  # in either of two copies
     return form.from_arrays(starts, sizes, disguise(pa.concat_arrays([values, values])), mask=mask)
 
@@ -83,8 +85,15 @@ for n in range(12):
     table = pa.Table.from_pylist([{f.name: some_value(f) for f in schema} for _ in range(300)], schema)
     save_arrow(f"{out}/{n}.want", table)
     for version in "1.0", "2.0":
-        pq.write_table(table, f"{out}/{n}.v{version}.parquet", data_page_version=version, use_dictionary=n % 2 == 0,
-                       data_page_size=100, write_batch_size=7, row_group_size=170)
+        pq.write_table(
+            table,
+            f"{out}/{n}.v{version}.parquet",
+            data_page_version=version,
+            use_dictionary=n % 2 == 0,
+            data_page_size=100,
+            write_batch_size=7,
+            row_group_size=170,
+        )
     duckdb.sql(f"COPY (FROM '{out}/{n}.v1.0.parquet') TO '{out}/{n}.duckdb.parquet'")
     if "map" not in str(schema):  # Polars has none
         pl.from_arrow(table).write_parquet(f"{out}/{n}.polars.parquet")
