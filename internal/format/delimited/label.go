@@ -54,6 +54,9 @@ func isWordOf(word []byte, words ...string) bool {
 
 func hasTotalsWord(field []byte) bool {
 	first, last := outerWords(field)
+	if len(first)+len(last) == 0 { // as in a number
+		return false
+	}
 	return isWordOf(first, totalsWords...) || len(first) < len(field) && isWordOf(last, totalsWords...) ||
 		isWordOf(field, wholeWords...) || isAverageLabel(field)
 }

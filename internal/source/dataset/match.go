@@ -60,7 +60,9 @@ func (d *directory) add(name, source string) {
 	for l, text := range forms {
 		put(likeness(l), text)
 	}
-	put(sameButSigns, formsOf(name, name)[sameButSigns])
+	if strings.ReplaceAll(name, "_", "") != forms[sameButSigns] {
+		put(sameButSigns, formsOf(name, name)[sameButSigns])
+	}
 }
 
 func lastOf(indexes []int) []int { return indexes[max(len(indexes)-1, 0):] }

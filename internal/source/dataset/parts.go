@@ -157,11 +157,16 @@ func (d *Dataset) usualFile() *file {
 		files, size int64
 	}
 	groups, best := map[string]*group{}, new(group)
-	for _, f := range d.files {
-		if len(f.columnNames()) == 0 {
+	var key string
+	for i, f := range d.files {
+		if i > 0 && f.hasHeadersOf(d.files[i-1]) {
+			f.names = d.files[i-1].names
+		} else {
+			key = fmt.Sprint(f.format, f.columnNames())
+		}
+		if len(f.names) == 0 {
 			continue
 		}
-		key := fmt.Sprint(f.format, f.names)
 		if groups[key] == nil {
 			groups[key] = &group{first: f}
 		}
@@ -172,6 +177,10 @@ func (d *Dataset) usualFile() *file {
 		}
 	}
 	return best.first
+}
+
+func (f *file) hasHeadersOf(other *file) bool {
+	return f.format == other.format && slices.EqualFunc(f.columns, other.columns, func(a, b *fileColumn) bool { return a.header == b.header })
 }
 
 // columnsBeyond returns the headers of f that other lacks.
