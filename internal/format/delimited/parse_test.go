@@ -13,6 +13,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/format/cells"
+	"github.com/skeplake/skep/internal/testkit/sourcetest"
 )
 
 var pool column.Pool
@@ -143,30 +144,8 @@ func TestClassifyAgreesWithItsPortableTwin(t *testing.T) {
 	}
 }
 
-// sortRows returns the text of each row that parses, and the line and text of each that is set aside.
 func sortRows(text string, chunkSize int) (good, bad []string, err error) {
-	layout := layoutOf(2, true)
-	chunks := cells.Splitter{Reader: strings.NewReader(text), Cut: layout.Cut, Size: chunkSize, Pool: &pool}
-	for err == nil {
-		var chunk *cells.Chunk
-		if chunk, err = chunks.Next(); errors.Is(err, io.EOF) {
-			return good, bad, nil
-		}
-		chunk.SetAside = func(text []byte, fault *cells.Error) error {
-			bad = append(bad, fmt.Sprintf("%d %s", fault.Line, text))
-			return nil
-		}
-		err = layout.Parse(chunk, 3, func(g *cells.Grid) error {
-			if len(g.Names) != 2 {
-				return fmt.Errorf("got the columns %q", g.Names)
-			}
-			for row := range g.Rows {
-				good = append(good, string(g.Slice(row, row+1).RowText(0)))
-			}
-			return nil
-		})
-	}
-	return good, bad, err
+	return sourcetest.SortRows(layoutOf(2, true), 2, text, chunkSize)
 }
 
 func TestMalformedRowsAreSetAside(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
 	"github.com/skeplake/skep/internal/format/jsonrows"
+	"github.com/skeplake/skep/internal/testkit/sourcetest"
 )
 
 var pool column.Pool
@@ -140,30 +141,8 @@ func TestArrayCutShortAnywhereIsAnError(t *testing.T) {
 	}
 }
 
-// sortRows returns the text of each row that parses, and the line and text of each that is set aside.
 func sortRows(text string, chunkSize int) (good, bad []string, err error) {
-	layout := jsonrows.Detect([]byte(text))
-	chunks := cells.Splitter{Reader: strings.NewReader(text), Cut: layout.Cut, Size: chunkSize, Pool: &pool}
-	for err == nil {
-		var chunk *cells.Chunk
-		if chunk, err = chunks.Next(); errors.Is(err, io.EOF) {
-			return good, bad, nil
-		}
-		chunk.SetAside = func(text []byte, fault *cells.Error) error {
-			bad = append(bad, fmt.Sprintf("%d %s", fault.Line, text))
-			return nil
-		}
-		err = layout.Parse(chunk, 3, func(g *cells.Grid) error {
-			if len(g.Names) != 1 {
-				return fmt.Errorf("got the columns %q", g.Names)
-			}
-			for row := range g.Rows {
-				good = append(good, string(g.Slice(row, row+1).RowText(0)))
-			}
-			return nil
-		})
-	}
-	return good, bad, err
+	return sourcetest.SortRows(jsonrows.Detect([]byte(text)), 1, text, chunkSize)
 }
 
 func TestMalformedRowsAreSetAside(t *testing.T) {
