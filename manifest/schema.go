@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/partition"
@@ -30,9 +28,7 @@ type Schema struct {
 }
 
 // Index finds a column by name, ignoring letter case, or returns -1.
-func (s Schema) Index(name string) int {
-	return slices.IndexFunc(s.Columns, func(col Field) bool { return strings.EqualFold(col.Name, name) })
-}
+func (s Schema) Index(name string) int { return types.Index(s.Columns, name) }
 
 type fieldJSON struct {
 	Name     string                     `json:"name"`

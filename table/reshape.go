@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -55,7 +54,7 @@ func indexOfField(fields []types.Field, name string, likely int) int {
 	if likely < len(fields) && fields[likely].Name == name {
 		return likely
 	}
-	return slices.IndexFunc(fields, func(f types.Field) bool { return strings.EqualFold(f.Name, name) })
+	return types.Index(fields, name)
 }
 
 // reshaped borrows rows of an older layout, and converts the columns that no cast takes to this one's types.

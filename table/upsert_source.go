@@ -77,15 +77,13 @@ func (s *upsertSource) columnsOf(changes arrow.Record, columns []int) (picked []
 func (s *upsertSource) isWhole() bool { return !s.someLack && !s.lacksStored }
 
 func (s *upsertSource) read(ctx context.Context, rows array.RecordReader, report func(Progress)) error {
-	conformed := s.conformer.Stream(ctx, rows)
-	defer conformed.Release()
 	var progress Progress
 	batchBytes := 2 * column.BatchBytes(memory.From(ctx))
-	for conformed.Next() {
+	return column.EachBatch(s.conformer.Stream(ctx, rows), func(rec arrow.Record) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		rec, size := conformed.Record(), column.Size(conformed.Record())
+		size := column.Size(rec)
 		// Each later step copies a batch, so a large one is taken in pieces.
 		step := max(rec.NumRows()/(size/batchBytes+1), 1)
 		for from := int64(0); from < rec.NumRows(); from += step {
@@ -99,8 +97,8 @@ func (s *upsertSource) read(ctx context.Context, rows array.RecordReader, report
 		if progress.Rows, progress.Bytes = s.rows, progress.Bytes+size; report != nil {
 			report(progress)
 		}
-	}
-	return conformed.Err()
+		return nil
+	})
 }
 
 // add keeps a batch that has the columns of s.targets.

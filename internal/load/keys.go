@@ -85,17 +85,11 @@ func splitList(list string) []string {
 }
 
 // columns lists what the key is made from.
-func (k key) columns() (names []string) {
+func (k key) columns() []string {
 	if k.expr == nil {
 		return []string{k.name}
 	}
-	syntax.Walk(k.expr, func(e syntax.Expr) bool {
-		if ref, ok := e.(*syntax.ColumnRef); ok {
-			names = append(names, ref.Name)
-		}
-		return true
-	})
-	return names
+	return syntax.ColumnNames(k.expr)
 }
 
 // formatKeys writes keys for a table's definition, with each column under its name in the plan.

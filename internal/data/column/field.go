@@ -65,16 +65,7 @@ func ArrowSchema(columns []types.Field) *arrow.Schema {
 	return arrow.NewSchema(ArrowFields(columns), nil)
 }
 
-// FieldOf returns the field that holds every value of an Arrow field, and refuses by name a type that has none.
-func FieldOf(field arrow.Field) (types.Field, error) {
-	fields, err := FieldsOf([]arrow.Field{field})
-	if err != nil {
-		return types.Field{}, err
-	}
-	return fields[0], nil
-}
-
-// FieldsOf is [FieldOf] for the columns of a schema.
+// FieldsOf returns the fields that hold every value of some Arrow fields, and refuses by name a type that has none.
 func FieldsOf(fields []arrow.Field) (converted []types.Field, err error) {
 	var walk typeWalk
 	converted = make([]types.Field, len(fields))

@@ -95,3 +95,12 @@ func (r *reader) finish() {
 
 // errStopped ends the producers of a stream whose consumer has left.
 var errStopped = errors.New("the reader was released")
+
+// ReleaseAll releases the arrays that are not nil.
+func ReleaseAll(arrays []arrow.Array) {
+	for _, arr := range arrays {
+		if arr != nil {
+			arr.Release()
+		}
+	}
+}

@@ -130,19 +130,6 @@ func plainKind(id arrow.Type) (types.Kind, bool) {
 	}
 }
 
-// CanonicalSchema returns schema with canonical types, keeping names and metadata.
-func CanonicalSchema(schema *arrow.Schema) (*arrow.Schema, error) {
-	fields := schema.Fields()
-	for i, field := range fields {
-		t, err := TypeFor(field.Type)
-		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", field.Name, err)
-		}
-		fields[i].Type = ArrowType(t)
-	}
-	return arrow.NewSchema(fields, nil), nil
-}
-
 // Names lists the columns of a schema.
 func Names(schema *arrow.Schema) []string {
 	names := make([]string, schema.NumFields())

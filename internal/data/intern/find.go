@@ -14,10 +14,7 @@ func (t *Strings) Find(v *flat.Vector, ids []int32) {
 	var keys [64]key
 	for first := 0; first < len(ids); first += len(keys) {
 		some := keys[:min(len(keys), len(ids)-first)]
-		t.fillKeys(some, v, first)
-		if len(t.prints) > cachedValues {
-			t.warm(some)
-		}
+		t.prepareKeys(some, v, first)
 		for k := range some {
 			ids[first+k] = t.find(&some[k], v.At(first+k))
 		}

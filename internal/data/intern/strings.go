@@ -65,10 +65,7 @@ func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
 	var keys [64]key
 	for first := 0; first < len(ids); first += len(keys) {
 		some := keys[:min(len(keys), len(ids)-first)]
-		t.fillKeys(some, v, first)
-		if len(t.prints) > cachedValues {
-			t.warm(some)
-		}
+		t.prepareKeys(some, v, first)
 		for k := range some {
 			p, i := &some[k].fingerprint, first+k
 			for slot := some[k].hash * t.factor >> (t.shift & 63); ; slot++ {
@@ -98,8 +95,8 @@ type key struct {
 	hash uint64
 }
 
-// fillKeys makes those of the values of v from number first on.
-func (t *Strings) fillKeys(keys []key, v *flat.Vector, first int) {
+// prepareKeys makes those of the values of v from number first on, and readies the table for looking them up.
+func (t *Strings) prepareKeys(keys []key, v *flat.Vector, first int) {
 	data := v.Data
 	for k := range keys {
 		start, size := (first+k)*v.Width, v.Width
@@ -114,6 +111,9 @@ func (t *Strings) fillKeys(keys []key, v *flat.Vector, first int) {
 			p = printOf(data[start:start+size], t.seed)
 		}
 		keys[k].fingerprint, keys[k].hash = p, p.hash(t.seed)
+	}
+	if len(t.prints) > cachedValues {
+		t.warm(keys)
 	}
 }
 

@@ -47,6 +47,11 @@ func (f Field) StoredName() string { return cmp.Or(f.PhysicalName, f.Name) }
 // MayBeNull also holds for a field of the null type, whatever it declares.
 func (f *Field) MayBeNull() bool { return f.Nullable || f.Type.Kind == Null }
 
+// Index finds a field by name, ignoring letter case, or returns -1.
+func Index(fields []Field, name string) int {
+	return slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
+}
+
 // SameFields reports whether two lists have the same names and types, in the same order.
 func SameFields(a, b []Field) bool {
 	return slices.EqualFunc(a, b, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
@@ -74,7 +79,7 @@ func Find(fields []Field, path string) []Field { return find(fields, path, false
 func FindPart(fields []Field, path string) []Field { return find(fields, path, true) }
 
 func find(fields []Field, path string, repeated bool) []Field {
-	if i := slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, path) }); i >= 0 {
+	if i := Index(fields, path); i >= 0 {
 		return []Field{fields[i]}
 	}
 	for _, field := range fields {

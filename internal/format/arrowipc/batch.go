@@ -160,7 +160,7 @@ func (b *batch) slices(each func(arrays []arrow.Array, rows int) error) error {
 		if err == nil {
 			err = each(arrays, rows)
 		}
-		releaseAll(arrays)
+		column.ReleaseAll(arrays)
 		switch {
 		case errors.Is(err, errSplit):
 			step = rows / 2

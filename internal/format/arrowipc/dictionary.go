@@ -86,7 +86,7 @@ func (ds *dictionaries) extend(ctx context.Context, d dictionary, b *batch, room
 	dt, count := d.values.DataType(), d.len()
 	parts := []arrow.Array{d.values}
 	d.values.Retain()
-	defer func() { releaseAll(parts) }()
+	defer func() { column.ReleaseAll(parts) }()
 	err := b.slices(func(arrays []arrow.Array, _ int) error {
 		arrays[0].Retain()
 		parts = append(parts, arrays[0])
@@ -101,7 +101,7 @@ func (ds *dictionaries) extend(ctx context.Context, d dictionary, b *batch, room
 				return err
 			}
 		}
-		releaseAll(parts)
+		column.ReleaseAll(parts)
 		parts, d.size = []arrow.Array{column.Nulls(dt, 0)}, 0
 		return nil
 	})

@@ -55,11 +55,3 @@ func (j *joiner) reset() {
 	}
 	j.parts, j.size = j.parts[:0], 0
 }
-
-func releaseAll(arrays []arrow.Array) {
-	for _, arr := range arrays {
-		if arr != nil {
-			arr.Release()
-		}
-	}
-}

@@ -15,7 +15,7 @@ import (
 // readNested is read for a struct, a map or a list of any form.
 func (s columnSlice) readNested() (arrow.Array, error) {
 	out := column.Nested{Len: s.rows, Children: make([]arrow.Array, len(s.parts))}
-	defer releaseAll(out.Children)
+	defer column.ReleaseAll(out.Children)
 	valid, err := s.validity()
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ const arrayCost = 400
 func (s columnSlice) readPart(i int, runs []run) (arrow.Array, error) {
 	s.wanted, s.fieldData = s.parts[i], s.children[i]
 	pieces := make([]arrow.Array, len(runs))
-	defer releaseAll(pieces)
+	defer column.ReleaseAll(pieces)
 	done := 0
 	for k, r := range runs {
 		if r.end > s.length {

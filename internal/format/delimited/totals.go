@@ -93,9 +93,9 @@ func (t *totals) digitsOf(field []byte) float64 {
 	value, scale, fraction := 0.0, 1.0, false
 	for _, c := range field {
 		switch {
-		case c-'0' <= 9 && fraction:
+		case isDigit(c) && fraction:
 			value, scale = 10*value+float64(c-'0'), 10*scale
-		case c-'0' <= 9:
+		case isDigit(c):
 			value = 10*value + float64(c-'0')
 		case c == t.mark:
 			fraction = true

@@ -40,7 +40,7 @@ func (e shapeError) Is(target error) bool { return target == ErrShape }
 // Assemble makes an array of a column. The caller releases it.
 func (a Assembly) Assemble(g *cells.Grid, col int) (arrow.Array, error) {
 	parts := column.Nested{Len: g.Rows}
-	defer func() { release(parts.Children) }()
+	defer func() { column.ReleaseAll(parts.Children) }()
 	var err error
 	if parts.Valid, err = a.validity(g, col); err != nil {
 		return nil, err
@@ -60,12 +60,6 @@ func (a Assembly) Assemble(g *cells.Grid, col int) (arrow.Array, error) {
 	}
 	arr, err := parts.Pack(a.Type)
 	return arr, g.Locate(col, err)
-}
-
-func release(arrays []arrow.Array) {
-	for _, arr := range arrays {
-		arr.Release()
-	}
 }
 
 // validity returns the bitmap of the values that are not NULL, or nil if none is.
@@ -152,7 +146,7 @@ func (a Assembly) entries(parts *column.Nested, g *cells.Grid, col int) error {
 	if !dropped {
 		return nil
 	}
-	release(parts.Children)
+	column.ReleaseAll(parts.Children)
 	parts.Children = nil
 	return a.entries(parts, g, col)
 }

@@ -2,9 +2,9 @@ package jsonrows
 
 import (
 	"slices"
-	"sort"
 	"strings"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -51,9 +51,7 @@ func offsetsOf(g *cells.Grid, col int, bracket byte, keyTokens int32) (offsets [
 		}
 		offsets[row+1] = slots
 	}
-	return offsets, func(slot int) int {
-		return sort.Search(g.Rows, func(row int) bool { return int(offsets[row+1]) > slot })
-	}
+	return offsets, column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
 }
 
 // Elements returns those of the arrays of a column, to be released, and the bounds of each row among them.

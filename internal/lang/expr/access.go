@@ -2,7 +2,6 @@ package expr
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -83,7 +82,7 @@ func indexOfMember(t types.Type, name string) int {
 	if i := slices.IndexFunc(t.Fields, func(field types.Field) bool { return field.Name == name }); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(t.Fields, func(field types.Field) bool { return strings.EqualFold(field.Name, name) })
+	return types.Index(t.Fields, name)
 }
 
 func (s *site) memberNamed(t types.Type, name string) (int, error) {

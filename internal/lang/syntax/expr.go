@@ -234,6 +234,17 @@ func Walk(e Expr, visit func(Expr) bool) {
 	}
 }
 
+// ColumnNames lists the bare names in e, once for each mention. It does not enter subqueries.
+func ColumnNames(e Expr) (names []string) {
+	Walk(e, func(e Expr) bool {
+		if ref, ok := e.(*ColumnRef); ok {
+			names = append(names, ref.Name)
+		}
+		return true
+	})
+	return names
+}
+
 // operands lists the expressions directly below e. Some may be nil.
 func operands(e Expr) []Expr {
 	switch e := e.(type) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skeplake/skep/internal/data/suggest"
 	"github.com/skeplake/skep/internal/data/types"
@@ -116,7 +117,7 @@ func (p *Plan) connect(fp *filePlan) error {
 	if err != nil {
 		return &cells.Error{Place: cells.Place{File: fp.Name}, Err: err}
 	}
-	names := uniqueNames(headers)
+	names := sync.OnceValue(func() []string { return uniqueNames(headers) }) // only new columns need one
 	matches, doubt := p.names.match(headers)
 	if doubt != nil {
 		f := fp.feeds[doubt.header]
@@ -138,7 +139,7 @@ func (p *Plan) connect(fp *filePlan) error {
 		case len(p.outputs) == cells.MaxColumns:
 			return &cells.Error{Place: f.place(), Err: cells.ErrTooWide}
 		default:
-			f.output = p.addNew(headers[i], names[i])
+			f.output = p.addNew(headers[i], names()[i])
 		}
 		f.output.feeds = append(f.output.feeds, f)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -152,11 +153,14 @@ func (d *directory) match(headers []string) ([]int, *ambiguity) {
 // forgottenTwin finds a header that went to a column x, though it may belong in an x_2 that has no header in
 // the file. Such a pair is made of headers like Margin $ and Margin %, and only its sources say which is which.
 func (d *directory) forgottenTwin(headers []string, matches []int, isFree func(column int) bool) *ambiguity {
-	spellings := map[string][]string{}
-	for _, header := range headers {
-		name := SnakeCase(header)
-		spellings[name] = append(spellings[name], header)
-	}
+	spellings := sync.OnceValue(func() map[string][]string { // few tables have such a pair
+		byName := map[string][]string{}
+		for _, header := range headers {
+			name := SnakeCase(header)
+			byName[name] = append(byName[name], header)
+		}
+		return byName
+	})
 	for i, match := range matches {
 		if match == unmatched || d.columns[match].source != "" {
 			continue
@@ -166,7 +170,7 @@ func (d *directory) forgottenTwin(headers []string, matches []int, isFree func(c
 		if len(twins) == 0 || d.columns[twins[0]].source != "" || !isFree(twins[0]) {
 			continue
 		}
-		if signsOf(headers[i]) != "" || slices.ContainsFunc(spellings[name], func(other string) bool { return other != headers[i] }) {
+		if signsOf(headers[i]) != "" || slices.ContainsFunc(spellings()[name], func(other string) bool { return other != headers[i] }) {
 			return &ambiguity{i, fmt.Sprintf("it could mean %s or %[1]s_2", name)}
 		}
 	}

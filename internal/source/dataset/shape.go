@@ -87,24 +87,13 @@ func unquote(name string) string { return strings.Trim(strings.TrimSpace(name), 
 func (s shape) onlyComputed() (names []string) {
 	used := map[string]bool{}
 	for _, a := range s.assignments {
-		for _, name := range referencesOf(a.value) {
+		for _, name := range syntax.ColumnNames(a.value) {
 			used[SnakeCase(name)] = true
 		}
 		if !used[SnakeCase(a.name)] {
 			names = append(names, a.name)
 		}
 	}
-	return names
-}
-
-// referencesOf lists the columns in an expression.
-func referencesOf(e syntax.Expr) (names []string) {
-	syntax.Walk(e, func(e syntax.Expr) bool {
-		if ref, ok := e.(*syntax.ColumnRef); ok {
-			names = append(names, ref.Name)
-		}
-		return true
-	})
 	return names
 }
 
@@ -254,7 +243,7 @@ func (p *Plan) addComputed() error {
 		expressions = append(expressions, a.value)
 	}
 	for _, e := range expressions {
-		for _, name := range referencesOf(e) {
+		for _, name := range syntax.ColumnNames(e) {
 			out, err := p.findInput(name)
 			if err != nil {
 				return err

@@ -239,9 +239,6 @@ func (s *shaping) filter(batch arrow.Record) ([]int32, error) {
 	if err != nil || len(kept) == int(batch.NumRows()) {
 		return nil, err
 	}
-	if kept == nil {
-		kept = []int32{}
-	}
 	return kept, nil
 }
 

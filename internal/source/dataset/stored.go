@@ -19,13 +19,6 @@ import (
 	"github.com/skeplake/skep/internal/source"
 )
 
-// wantedColumn is a column to read from a Parquet or Arrow file.
-type wantedColumn struct {
-	*fileColumn
-	// target is the type that its values are for, or the zero Type if there is none yet.
-	target types.Type
-}
-
 // readSchema lists the columns of a Parquet or Arrow file.
 func (f *file) readSchema(ctx context.Context, data *source.File) error {
 	stored, err := f.openStored(ctx, data)
@@ -45,9 +38,9 @@ func (f *file) readSchema(ctx context.Context, data *source.File) error {
 }
 
 // batches streams some columns of a Parquet or Arrow file, in the order given. The caller casts them to their
-// targets, from the types of the stream: see [columnar.Field.TypeFor]. It returns [ErrRevise] if the file was
+// outputs' types, from those of the stream: see [columnar.Field.TypeFor]. It returns [ErrRevise] if the file was
 // replaced after its columns were listed.
-func (f *file) batches(ctx context.Context, data *source.File, wanted []wantedColumn) (array.RecordReader, error) {
+func (f *file) batches(ctx context.Context, data *source.File, wanted []*feed) (array.RecordReader, error) {
 	stored, err := f.openStored(ctx, data)
 	if err != nil {
 		return nil, err
@@ -61,7 +54,7 @@ func (f *file) batches(ctx context.Context, data *source.File, wanted []wantedCo
 	}
 	columns := make([]columnar.Wanted, len(wanted))
 	for i, c := range wanted {
-		columns[i] = columnar.Wanted{Index: indexes[c.fileColumn], Target: c.target}
+		columns[i] = columnar.Wanted{Index: indexes[c.fileColumn], Target: c.readAs()}
 	}
 	rows, err := stored.ReadColumns(ctx, columns, columnar.Options{CutNanoseconds: f.cutNanoseconds})
 	if err != nil {

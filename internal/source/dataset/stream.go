@@ -139,11 +139,7 @@ func (s *stream) openText(c *converter) error {
 
 func (s *stream) openBinary(ctx context.Context, c *converter) error {
 	data := s.data
-	wanted := make([]wantedColumn, len(c.stored))
-	for i, f := range c.stored {
-		wanted[i] = wantedColumn{f.fileColumn, f.readAs()}
-	}
-	rows, err := c.file.batches(ctx, data, wanted)
+	rows, err := c.file.batches(ctx, data, c.stored)
 	if err != nil {
 		return data.Fault(err)
 	}

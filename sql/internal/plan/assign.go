@@ -84,8 +84,12 @@ func (a *assigner) assignAll(written *syntax.ChangeClause, source []field) (*ass
 		return nil, err
 	}
 	row := &assignment{pos: written.Pos}
+	t := types.Type{Kind: types.Struct}
+	for _, f := range a.columns {
+		t.Fields = append(t.Fields, types.Field{Name: f.name, Type: f.column.Type})
+	}
 	for _, item := range list {
-		if err := a.assign(row, item); err != nil {
+		if err := a.assign(row, t, item); err != nil {
 			return nil, err
 		}
 	}
@@ -119,12 +123,9 @@ func (a *assigner) spellOut(written *syntax.ChangeClause, source []field) (list 
 	return list, nil
 }
 
-// assign adds one value to a row.
-func (a *assigner) assign(row *assignment, item syntax.Assignment) error {
-	path, t := item.Path, types.Type{Kind: types.Struct}
-	for _, f := range a.columns {
-		t.Fields = append(t.Fields, types.Field{Name: f.name, Type: f.column.Type})
-	}
+// assign adds one value to a row of the type t.
+func (a *assigner) assign(row *assignment, t types.Type, item syntax.Assignment) error {
+	path := item.Path
 	if len(path) > 1 && path[0].Text == a.columns[0].table && fieldNamed(t, path[1].Text) >= 0 {
 		path = path[1:]
 	}
@@ -156,7 +157,10 @@ func (a *assigner) assign(row *assignment, item syntax.Assignment) error {
 }
 
 func fieldNamed(t types.Type, name string) int {
-	return slices.IndexFunc(t.Fields, func(f types.Field) bool { return t.Kind == types.Struct && strings.EqualFold(f.Name, name) })
+	if t.Kind != types.Struct {
+		return -1
+	}
+	return types.Index(t.Fields, name)
 }
 
 func (a *assigner) noSuchField(name syntax.Name, within []string, t types.Type) error {
@@ -233,7 +237,7 @@ func (a *assigner) applied(to *assignment, old *Scalar) (*Scalar, error) {
 		if err != nil {
 			return nil, err
 		}
-		value, err := a.compose(func(x []syntax.Expr) syntax.Expr { return &syntax.Field{X: x[0], Name: f.Name} }, old)
+		value, err := a.member(old, f.Name)
 		if err == nil {
 			value, err = a.applied(to.fields[f.Name], value)
 		}

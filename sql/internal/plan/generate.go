@@ -128,7 +128,7 @@ func (c *clause) spread(value *Scalar) ([]*Column, error) {
 	whole, parts := &Compute{}, &Compute{}
 	row := Ref(whole.add("row", value))
 	columns, err := tryEach(row.Type().Fields, func(f types.Field) (*Column, error) {
-		member, err := c.compose(func(x []syntax.Expr) syntax.Expr { return &syntax.Field{X: x[0], Name: f.Name} }, row)
+		member, err := c.member(row, f.Name)
 		if err != nil {
 			return nil, err
 		}

@@ -232,6 +232,10 @@ func (b binder) call(name string, pos syntax.Pos, args ...*Scalar) (*Scalar, err
 	return b.compose(func(x []syntax.Expr) syntax.Expr { return &syntax.Call{Pos: pos, Name: name, Args: x} }, args...)
 }
 
+func (b binder) member(s *Scalar, name string) (*Scalar, error) {
+	return b.compose(func(x []syntax.Expr) syntax.Expr { return &syntax.Field{X: x[0], Name: name} }, s)
+}
+
 func (b binder) cast(s *Scalar, to types.Type, pos syntax.Pos) (*Scalar, error) {
 	if expr.SameForm(s.Type(), to) {
 		return s, nil

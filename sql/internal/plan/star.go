@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/skeplake/skep/internal/data/types"
@@ -52,7 +51,7 @@ func (c *clause) membersOf(e syntax.Expr) ([]types.Field, error) {
 		if err != nil {
 			return nil, err
 		}
-		i := slices.IndexFunc(members, func(member types.Field) bool { return strings.EqualFold(member.Name, field.Name) })
+		i := types.Index(members, field.Name)
 		if i < 0 {
 			return nil, syntax.Errorf(field.Pos, "%s has no field %s", syntax.Format(field.X), field.Name)
 		}

@@ -19,7 +19,7 @@ type delimited struct {
 	quoted      string              // the characters that put a value in quotes
 	escape      func(string) string // nil off a terminal
 	widths      []int               // by column, what a CHAR is padded to
-	asJSON      map[int]bool        // the columns that Hive would print in a form that cannot be read back
+	asJSON      []bool              // the columns that Hive would print in a form that cannot be read back
 	line, value []byte
 }
 
@@ -40,7 +40,7 @@ func newTSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
 
 func newCSV(out *bufio.Writer, schema *arrow.Schema, opts Options) encoder {
 	d := &delimited{out: out, separator: ',', quoted: ",\"\r\n", escape: onTerminal(opts, Escape)}
-	d.asJSON = map[int]bool{}
+	d.asJSON = make([]bool, schema.NumFields())
 	for c, field := range schema.Fields() {
 		for part := range types.All(column.TypeOf(field).Fields) {
 			if part.Type.Kind == types.Binary {
@@ -82,7 +82,7 @@ func (d *delimited) row(columns []arrow.Array, i int) error {
 			d.line = append(d.line, d.null...)
 			continue
 		}
-		if d.asJSON[c] {
+		if d.asJSON != nil && d.asJSON[c] {
 			d.value = column.AppendJSON(d.value[:0], values, i)
 		} else {
 			d.value = column.AppendText(d.value[:0], values, i)

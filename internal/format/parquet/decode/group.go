@@ -209,7 +209,7 @@ func (g *groupReader) take(rows int) (arrow.Record, error) {
 		rows = min(rows, c.ready)
 	}
 	arrays := make([]arrow.Array, len(g.plan.columns))
-	defer releaseAll(arrays)
+	defer column.ReleaseAll(arrays)
 	for i, c := range g.plan.columns {
 		if c.field == nil {
 			arrays[i] = column.Nulls(c.want, rows)
@@ -222,14 +222,6 @@ func (g *groupReader) take(rows int) (arrow.Record, error) {
 	}
 	g.nextRow += int64(rows)
 	return array.NewRecord(g.plan.schema, arrays, int64(rows)), nil
-}
-
-func releaseAll(arrays []arrow.Array) {
-	for _, arr := range arrays {
-		if arr != nil {
-			arr.Release()
-		}
-	}
 }
 
 func (g *groupReader) close() {

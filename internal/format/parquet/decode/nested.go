@@ -125,7 +125,7 @@ func (g *groupReader) assemble(n *node, rows int) (_ arrow.Array, shape levels, 
 		return arr, shape, nil
 	}
 	out := column.Nested{Children: make([]arrow.Array, len(n.parts))}
-	defer releaseAll(out.Children)
+	defer column.ReleaseAll(out.Children)
 	if shape, err = g.assembleParts(n, rows, out.Children); err != nil {
 		return nil, shape, err
 	}

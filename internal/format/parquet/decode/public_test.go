@@ -2,6 +2,7 @@ package decode_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -52,7 +53,7 @@ func matchPyarrow(t *testing.T, dir string, correct func(name string, want [][]s
 		t.Run(name, func(t *testing.T) {
 			reference, err := ipc.NewReader(bytes.NewReader(readFile(t, filepath.Join(streams, name+".arrows"))))
 			testenv.Check(t, err)
-			wantSchema, err := column.CanonicalSchema(reference.Schema())
+			wantSchema, err := canonicalSchema(reference.Schema())
 			testenv.Check(t, err)
 			want, err := cells(reference)
 			testenv.Check(t, err)
@@ -166,4 +167,17 @@ func TestDamageToPublicFilesIsCaughtByChecks(t *testing.T) {
 			_ = survive(t, data)
 		}
 	}
+}
+
+// canonicalSchema returns schema with canonical types, keeping names and metadata.
+func canonicalSchema(schema *arrow.Schema) (*arrow.Schema, error) {
+	fields := schema.Fields()
+	for i, field := range fields {
+		t, err := column.TypeFor(field.Type)
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", field.Name, err)
+		}
+		fields[i].Type = column.ArrowType(t)
+	}
+	return arrow.NewSchema(fields, nil), nil
 }
