@@ -95,6 +95,7 @@ func allCases() []benchCase {
 		{Title: "Decimals", shape: "decimals", Partitions: 100},
 		{Title: "High-entropy strings", shape: "high-entropy", Partitions: 100},
 		{Title: "Batches of 100 rows", shape: "tiny-batches", Partitions: 100, scale: 0.2},
+		{Title: "Narrow Parquet export", shape: "export", Partitions: 200, format: "parquet", keys: "origin", scale: 0.6},
 		{Name: "s3-100", Title: "S3 on loopback", Kind: loadToS3, Partitions: 100},
 
 		{Name: "scale-budget-1x", Title: "Small budget", Kind: atScale, Partitions: 10_000, MemoryMiB: 256},

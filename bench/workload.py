@@ -127,6 +127,25 @@ def high_entropy(batch: pa.RecordBatch, source: Source) -> pa.RecordBatch:
     )
 
 
+def export(batch: pa.RecordBatch, source: Source) -> pa.RecordBatch:
+    """Trips between depots: narrow columns of few values, and a key of which some values are far commoner than others."""
+    n, rng = len(batch), source.rng
+    codes = pa.array(["".join(chr(65 + i * 7_919 // 26**place % 26) for place in range(3)) for i in range(source.partitions)])
+    weights = 1 / (np.arange(source.partitions) + 4) ** 1.4
+    origin, destination = rng.choice(source.partitions, (2, n), p=weights / weights.sum())
+    hour = batch["order_id"].to_numpy() * 180 * 24 // source.rows
+    return pa.record_batch(
+        {
+            "departed_at": pa.array(START_MICROS + hour * 3_600_000_000, SCHEMA[1].type),
+            "carrier": pc.utf8_slice_codeunits(codes.take((origin + rng.integers(0, 4, n)) % min(14, len(codes))), 0, 2),
+            "delay": pa.array((rng.exponential(18, n) - rng.exponential(9, n)).astype(np.int64), mask=rng.random(n) < 0.02),
+            "distance": 60 + (origin + 1) * (destination + 1) * 37 % 2_700,
+            "destination": codes.take(destination),
+            "origin": codes.take(origin),
+        }
+    )
+
+
 SHAPES: dict[str, Callable[[pa.RecordBatch, Source], pa.RecordBatch]] = {
     "orders": lambda batch, _: batch,
     "string-key": string_key,
@@ -137,6 +156,7 @@ SHAPES: dict[str, Callable[[pa.RecordBatch, Source], pa.RecordBatch]] = {
     "decimals": decimals,
     "high-entropy": high_entropy,
     "tiny-batches": lambda batch, _: batch,
+    "export": export,
 }
 WRITERS = {"arrow": pa.ipc.new_file, "csv": pyarrow.csv.CSVWriter, "parquet": pyarrow.parquet.ParquetWriter}
 
@@ -146,6 +166,9 @@ def main() -> None:
     shape = sys.argv[4] if len(sys.argv) > 4 else "orders"
     source = Source(rows, partitions, np.random.default_rng(2))
     shaped = (SHAPES[shape](batch, source) for batch in batches(rows, partitions))
+    if shape == "export" and path.endswith(".parquet"):  # with pyarrow's own row groups, of about a million rows
+        pyarrow.parquet.write_table(pa.Table.from_batches(shaped), path)
+        return
     step = TINY_BATCH_ROWS if shape == "tiny-batches" else BATCH_ROWS
     first = next(shaped)
     with WRITERS[path.rsplit(".", 1)[1]](path, first.schema) as out:
