@@ -8,6 +8,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/skeplake/skep/internal/format/parquet/snappy"
 )
 
 // CheckCompression refuses a name other than "snappy" (also ""), "zstd", "gzip" and "none" (also "uncompressed"),
@@ -36,48 +38,44 @@ func (s *Schema) CodecBytes() int {
 	if s.codec == format.Zstd || s.codec == format.Gzip {
 		return 2 << 20
 	}
-	return 128 << 10
+	return 640 << 10 // most of it for a second copy of a page
 }
 
 // compressor compresses one page at a time.
 type compressor struct {
-	codec format.CompressionCodec
 	// They are made at the first page. A library's own pool would keep one for each core.
-	zstd *zstd.Encoder
-	gzip *gzip.Writer
-	sink bytes.Buffer // of gzip
+	snappy *snappy.Compressor
+	zstd   *zstd.Encoder
+	gzip   *gzip.Writer
+	sink   bytes.Buffer // of gzip
 }
 
-// compress uses the memory of dst. From the offset start, the page has plain values of a type.
-// If its values are not plain, start is its size.
-func (c *compressor) compress(dst, page []byte, start int, values format.Type) []byte {
-	switch c.codec {
+// compress uses the memory of dst.
+func (c *compressor) compress(dst []byte, codec format.CompressionCodec, page snappy.Page, choice *snappy.Choice) []byte {
+	switch codec {
 	case format.Snappy:
-		switch values {
-		case format.Int64:
-			return snappyIntegers(dst, page, start)
-		case format.ByteArray:
-			return snappyStrings(dst, page, start)
+		if c.snappy == nil {
+			c.snappy = new(snappy.Compressor)
 		}
-		return snappy(dst, page)
+		return c.snappy.Compress(dst, page, choice)
 	case format.Zstd:
 		if c.zstd == nil {
 			// It fails only for options out of range.
 			c.zstd, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 				zstd.WithWindowSize(pageBytes), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 		}
-		return c.zstd.EncodeAll(page, dst[:0])
+		return c.zstd.EncodeAll(page.Data, dst[:0])
 	case format.Gzip:
 		if c.gzip == nil {
 			c.gzip = gzip.NewWriter(nil)
 		}
 		c.sink = *bytes.NewBuffer(dst[:0])
 		c.gzip.Reset(&c.sink)
-		_, _ = c.gzip.Write(page) // writing to memory cannot fail
+		_, _ = c.gzip.Write(page.Data) // writing to memory cannot fail
 		_ = c.gzip.Close()
 		dst, c.sink = c.sink.Bytes(), bytes.Buffer{}
 		return dst
 	default:
-		return append(dst[:0], page...)
+		return append(dst[:0], page.Data...)
 	}
 }

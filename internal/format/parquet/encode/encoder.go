@@ -10,6 +10,7 @@ import (
 	"github.com/skeplake/skep/internal/data/intern"
 	"github.com/skeplake/skep/internal/data/stats"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/format/parquet/snappy"
 )
 
 // Chunk is one leaf of one row group, encoded. It can be encoded into again.
@@ -29,15 +30,20 @@ func (c *Chunk) Bytes() []byte { return c.data }
 type Encoder struct {
 	schema     *Schema
 	compressor compressor
+	choices    []leafChoices
 
 	// The chunk at hand.
 	leaf     *types.Leaf
 	physical format.Type
 	width    int
 	out      *Chunk
+	choice   *leafChoices
 
 	scratch
 }
+
+// leafChoices is what the compressor has learned of each kind of page that a leaf has.
+type leafChoices struct{ dictionary, plain, other snappy.Choice }
 
 // scratch is the memory that an encoder keeps between chunks.
 type scratch struct {
@@ -57,7 +63,7 @@ type scratch struct {
 
 // Reset makes e an encoder for the leaves of s, and keeps its memory.
 func (e *Encoder) Reset(s *Schema) {
-	*e = Encoder{schema: s, compressor: compressor{codec: s.codec}, scratch: e.scratch}
+	*e = Encoder{schema: s, compressor: e.compressor, choices: make([]leafChoices, len(s.leaves)), scratch: e.scratch}
 }
 
 // Footprint is about how many bytes of memory e keeps, beside [Schema.CodecBytes].
@@ -95,6 +101,7 @@ func (e *Encoder) encode(c *flat.Column) {
 func (e *Encoder) begin(out *Chunk, leaf int, c *flat.Column) error {
 	*out = Chunk{data: out.data[:0], stats: stats.OfNulls(0)}
 	e.out, e.leaf, e.pages = out, &e.schema.leaves[leaf], e.pages[:0]
+	e.choice = &e.choices[leaf]
 	e.physical, e.width = physicalType(e.leaf.Type)
 	return e.toPhysical(&c.Values)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skeplake/skep/internal/data/flat"
+	"github.com/skeplake/skep/internal/format/parquet/snappy"
 )
 
 // A data page ends at whichever limit comes first, but never within a row.
@@ -105,11 +106,13 @@ func appendBits(dst, flags []byte) []byte {
 
 // writePage compresses e.page, which starts with levelBytes of levels, and adds it to the chunk after its PageHeader.
 func (e *Encoder) writePage(kind format.PageType, levelBytes int, info pageInfo) {
-	plainFrom := len(e.page)
-	if kind == format.DictionaryPage || info.encoding == format.Plain {
-		plainFrom = levelBytes
+	page, choice := snappy.Page{Data: e.page, Start: levelBytes, Width: e.width}, &e.choice.plain
+	if kind == format.DictionaryPage {
+		choice = &e.choice.dictionary
+	} else if info.encoding != format.Plain {
+		page.Start, choice = len(e.page), &e.choice.other
 	}
-	e.compressed = e.compressor.compress(e.compressed, e.page, plainFrom, e.physical)
+	e.compressed = e.compressor.compress(e.compressed, e.schema.codec, page, choice)
 
 	const headerRoom = 48
 	m := compact{data: flat.Grow(e.out.data, headerRoom+len(e.compressed))}
