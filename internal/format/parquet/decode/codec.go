@@ -72,6 +72,9 @@ func expandBlock(prefix, src []byte, size, maxRatio int, decode func(dst, src []
 }
 
 func decodeSnappy(dst, src []byte) error {
+	if expandSnappy(dst, src) {
+		return nil
+	}
 	if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
 		return errPageSize
 	}

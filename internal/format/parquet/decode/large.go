@@ -185,7 +185,7 @@ func newLargeDictionary(p *page) (*dictionary, error) {
 	return d, err
 }
 
-// readPicks is [indexes.gatherBytes] for a large dictionary.
+// readPicks is [dictionary.gatherBytes] for a large dictionary.
 func (d *dictionary) readPicks(out *values, picks []int32) error {
 	for _, pick := range picks {
 		if uint(pick) >= uint(d.count) {

@@ -28,11 +28,12 @@ type page struct {
 	repetitionSize, definitionSize int
 	storedRaw                      bool
 
-	offset int64
-	body   []byte
-	owner  *arrowmemory.Buffer // of body
-	file   *memory.TempFile    // the content of a large page, whose body is then at most its levels
-	ready  chan error          // set if it is being opened in the background
+	offset     int64
+	body       []byte
+	owner      *arrowmemory.Buffer // of body
+	isExpanded bool                // body was decompressed, into a buffer of its own
+	file       *memory.TempFile    // the content of a large page, whose body is then at most its levels
+	ready      chan error          // set if it is being opened in the background
 }
 
 func parsePageHeader(t *thrift) *page {
@@ -103,7 +104,7 @@ func (p *page) open(codec format.CompressionCodec) (err error) {
 		return err
 	}
 	p.owner.Release()
-	p.body, p.owner = body, share(body)
+	p.body, p.owner, p.isExpanded = body, share(body), true
 	return nil
 }
 

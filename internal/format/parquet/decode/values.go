@@ -1,6 +1,9 @@
 package decode
 
 import (
+	"math/bits"
+	"unsafe"
+
 	"github.com/skeplake/skep/internal/data/column"
 )
 
@@ -130,10 +133,33 @@ func (v *values) spread(rows int) {
 func spread[T any](rows []T, dense int, valid []byte) {
 	i := len(rows) - 1
 	for ; dense > 0; i-- {
+		for ; i&7 == 7 && dense > 8; i -= 8 {
+			dense -= bits.OnesCount8(valid[i>>3])
+			spreadEight((*[8]T)(rows[i-7:]), &rows[dense-1], &ranks[valid[i>>3]])
+		}
 		rows[i] = rows[dense-1]
 		dense -= bit(valid, i)
 	}
 	clear(rows[:i+1])
+}
+
+// ranks has, for each bit of each byte, how many bits are set up to and with it.
+var ranks = func() (ranks [256][8]uint8) {
+	for b := range ranks {
+		for i := range ranks[b] {
+			ranks[b][i] = uint8(bits.OnesCount8(uint8(b << (7 - i))))
+		}
+	}
+	return ranks
+}()
+
+// spreadEight fills the rows of one byte of a bitmap from the values that follow before, which they may overlap.
+func spreadEight[T any](rows *[8]T, before *T, rank *[8]uint8) {
+	at := func(i int) T {
+		return *(*T)(unsafe.Add(unsafe.Pointer(before), uintptr(rank[i])*unsafe.Sizeof(*before)))
+	}
+	rows[7], rows[6], rows[5], rows[4] = at(7), at(6), at(5), at(4)
+	rows[3], rows[2], rows[1], rows[0] = at(3), at(2), at(1), at(0)
 }
 
 func bit(bitmap []byte, i int) int { return int(bitmap[i>>3] >> (i & 7) & 1) }
