@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 )
@@ -50,6 +51,11 @@ func (b *localBatch) Create(ctx context.Context, key string) (Upload, error) {
 	path, err := b.store.path(ctx, key)
 	if err != nil {
 		return nil, err
+	}
+	// Most files of a large batch need a new directory. A create that fails for want of it would wait for
+	// the lock on the parent, which costs more than making one in vain. The create deals with any failure.
+	if dir := filepath.Dir(path); len(dir) > len(b.store.root) {
+		_ = os.Mkdir(dir, 0o777)
 	}
 	file, err := b.store.create(path)
 	if err != nil {
