@@ -16,27 +16,16 @@ import (
 	azblob "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skeplake/skep/blobstore/internal/cloud"
 )
 
 const (
-	blockSize      = 8 << 20
-	parallelBlocks = 2
-	// requestMemory is for the buffers through which one request's body is hashed and sent.
-	requestMemory = 64 << 10
-
 	maxNameLength = 1024
 	maxSegments   = 254
 )
 
-func (provider) PutMemory(size int64) int64 {
-	if size <= blockSize {
-		return requestMemory
-	}
-	return parallelBlocks * requestMemory
-}
+func (provider) PutCost(size int64) cloud.Cost { return cloud.PartsCost(size) }
 
 // checkName refuses a name that Azure would not take, or would change, so that a listing would not find it again.
 func checkName(key string) error {
@@ -55,9 +44,8 @@ func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, w
 		return err
 	}
 	client := p.client.NewBlockBlobClient(key)
-	// Writers race for the key of a put-if-absent, and would discard each other's blocks. One request takes 5,000 MiB.
-	if body.Size() > blockSize && when == (cloud.Condition{}) {
-		return p.putBlocks(ctx, client, body)
+	if blocks := cloud.Parts(body, when); len(blocks) > 1 {
+		return p.putBlocks(ctx, client, blocks)
 	}
 	sum, err := checksum(body)
 	if err != nil {
@@ -75,23 +63,19 @@ func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, w
 
 // putBlocks retries each step, since the upload would otherwise start again from its first byte.
 // The blocks of one that fails stay hidden until Azure discards them.
-func (p provider) putBlocks(ctx context.Context, client *blockblob.Client, body *io.SectionReader) error {
+func (p provider) putBlocks(ctx context.Context, client *blockblob.Client, blocks []*io.SectionReader) error {
 	// All writers of a key share its uncommitted blocks, so the ids are unique to this upload. They must be of one length.
 	upload := rand.Text()
-	var ids []string
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelBlocks)
-	for offset := int64(0); offset < body.Size(); offset += blockSize {
-		id := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", upload, len(ids)))
-		ids = append(ids, id)
-		block := io.NewSectionReader(body, offset, min(blockSize, body.Size()-offset))
-		group.Go(func() error { return p.stage(groupCtx, client, id, block) })
-	}
-	if err := group.Wait(); err != nil {
+	ids := make([]string, len(blocks))
+	err := cloud.SendParts(ctx, len(blocks), func(ctx context.Context, i int) error {
+		ids[i] = base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", upload, i))
+		return p.stage(ctx, client, ids[i], blocks[i])
+	})
+	if err != nil {
 		return err
 	}
 	var discarded bool
-	err := p.limits.Retry(ctx, p.Explain, func() error {
+	err = p.limits.Retry(ctx, p.Explain, func() error {
 		_, err := client.CommitBlockList(ctx, ids, nil)
 		discarded = bloberror.HasCode(err, bloberror.InvalidBlockList)
 		return err
@@ -103,9 +87,6 @@ func (p provider) putBlocks(ctx context.Context, client *blockblob.Client, body 
 }
 
 func (p provider) stage(ctx context.Context, client *blockblob.Client, id string, block *io.SectionReader) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	sum, err := checksum(block)
 	if err != nil {
 		return err
@@ -116,9 +97,8 @@ func (p provider) stage(ctx context.Context, client *blockblob.Client, id string
 	})
 }
 
-// fromStart gives each try a reader of its own, since the transport may still be reading that of the last.
 func fromStart(body *io.SectionReader) io.ReadSeekCloser {
-	return streaming.NopCloser(io.NewSectionReader(body, 0, body.Size()))
+	return streaming.NopCloser(cloud.FromStart(body))
 }
 
 // checksum has Azure refuse a body that was damaged on the way. The SDK's own would hold the body in memory.

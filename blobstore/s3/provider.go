@@ -16,7 +16,6 @@ import (
 // provider implements [cloud.Provider].
 type provider struct {
 	client *s3.Client
-	blobs  *blob.Bucket
 	bucket string
 	policy *cloud.Policy
 	keys   *credentials

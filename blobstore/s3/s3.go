@@ -50,7 +50,11 @@ func open(ctx context.Context, scheme, bucket string) (blobstore.Store, error) {
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", err))
 	}
-	return cloud.New(p.policy, p.blobs, p, p.client.Options().BaseEndpoint == nil), nil
+	blobs, err := s3blob.OpenBucket(ctx, p.client, bucket, nil)
+	if err != nil {
+		return nil, err
+	}
+	return cloud.New(p.policy, blobs, p, p.client.Options().BaseEndpoint == nil), nil
 }
 
 func newProvider(ctx context.Context, policy *cloud.Policy, bucket string) (provider, error) {
@@ -79,6 +83,5 @@ func newProvider(ctx context.Context, policy *cloud.Policy, bucket string) (prov
 	if err := checkEndpoint(client.Options().BaseEndpoint); err != nil {
 		return provider{}, err
 	}
-	blobs, err := s3blob.OpenBucket(ctx, client, bucket, nil)
-	return provider{client: client, blobs: blobs, bucket: bucket, policy: policy, keys: keys}, err
+	return provider{client: client, bucket: bucket, policy: policy, keys: keys}, nil
 }

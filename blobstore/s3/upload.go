@@ -1,112 +1,106 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
 
-	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"gocloud.dev/blob"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/skeplake/skep/blobstore/internal/cloud"
 )
 
-const (
-	partSize      = 5 << 20 // the least that S3 takes
-	parallelParts = 2
-)
+func (provider) PutCost(size int64) cloud.Cost { return cloud.PartsCost(size) }
 
-// PutMemory counts the SDK's copy of the first part, which it grows as it reads, and its pool of parts.
-func (provider) PutMemory(size int64) int64 {
-	if size <= partSize {
-		return 2 * size
-	}
-	return (parallelParts + 2) * partSize
-}
-
+// Put sends straight from body. gocloud's writer would copy it into buffers that it grows as it reads.
 func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, when cloud.Condition) error {
-	client := &multipartClient{Client: p.client, provider: p}
-	uploader := transfermanager.New(client, func(o *transfermanager.Options) {
-		o.PartSizeBytes, o.Concurrency = partSize, parallelParts
-		o.MultipartUploadThreshold = partSize + 1
-		if when != (cloud.Condition{}) {
-			// Some stores honour the condition only on a single request.
-			o.MultipartUploadThreshold = body.Size() + 1
-		}
-		o.RequestChecksumCalculation = p.client.Options().RequestChecksumCalculation
-	})
-	err := p.blobs.Upload(ctx, key, body, &blob.WriterOptions{
-		ContentType: cloud.ContentType,
-		IfNotExist:  when.Absent,
-		BeforeWrite: func(as func(any) bool) error {
-			request, requestErr := cloud.As[*transfermanager.UploadObjectInput](as)
-			standard, standardErr := cloud.As[*transfermanager.Client](as)
-			if err := cmp.Or(requestErr, standardErr); err != nil {
-				return err
-			}
-			request.Key, request.IfMatch, *standard = &key, cloud.IfMatch(when.Tag), *uploader
-			return nil
-		},
-	})
+	if parts := cloud.Parts(body, when); len(parts) > 1 {
+		return p.putParts(ctx, key, parts, body.Size())
+	}
+	request := &s3.PutObjectInput{
+		Bucket: &p.bucket, Key: &key, Body: body, ContentType: new(cloud.ContentType),
+		ChecksumAlgorithm: p.checksumAlgorithm(), IfMatch: cloud.IfMatch(when.Tag),
+	}
+	if when.Absent {
+		request.IfNoneMatch = new("*")
+	}
+	_, err := p.client.PutObject(ctx, request)
 	if err != nil && when.Tag != "" && explain(err).Status == http.StatusNotImplemented {
-		return p.Put(ctx, key, io.NewSectionReader(body, 0, body.Size()), cloud.Condition{})
+		return p.Put(ctx, key, cloud.FromStart(body), cloud.Condition{})
 	}
-	return cmp.Or(err, client.err)
+	return err
 }
 
-// multipartClient retries each step of one multipart upload, which would otherwise start again from its first byte.
-type multipartClient struct {
-	*s3.Client
-	provider provider
-	// err is a failure to complete the upload. The SDK would print it through package log.
-	err error
+// checksumAlgorithm is empty for a store that gets no optional checksums.
+func (p provider) checksumAlgorithm() types.ChecksumAlgorithm {
+	if p.client.Options().RequestChecksumCalculation == aws.RequestChecksumCalculationWhenRequired {
+		return ""
+	}
+	return types.ChecksumAlgorithmCrc32
 }
 
-func (c *multipartClient) UploadPart(
-	ctx context.Context, in *s3.UploadPartInput, opts ...func(*s3.Options),
-) (out *s3.UploadPartOutput, err error) {
-	err = c.retry(ctx, func() (err error) {
-		if _, err = in.Body.(io.Seeker).Seek(0, io.SeekStart); err == nil {
-			out, err = c.Client.UploadPart(ctx, in, opts...)
+// putParts retries each step after the first, since the upload would otherwise start again from its first byte.
+func (p provider) putParts(ctx context.Context, key string, parts []*io.SectionReader, size int64) error {
+	upload, err := p.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
+		Bucket: &p.bucket, Key: &key, ContentType: new(cloud.ContentType), ChecksumAlgorithm: p.checksumAlgorithm(),
+	})
+	if err != nil {
+		return err
+	}
+	m := multipart{p, key, upload.UploadId}
+	sent := make([]types.CompletedPart, len(parts))
+	err = cloud.SendParts(ctx, len(parts), func(ctx context.Context, i int) (err error) {
+		sent[i], err = m.send(ctx, int32(i+1), parts[i])
+		return err
+	})
+	if err == nil {
+		err = m.complete(ctx, sent, size)
+	}
+	if err != nil {
+		m.abort(ctx)
+	}
+	return err
+}
+
+// multipart is an upload that has begun.
+type multipart struct {
+	provider
+	key string
+	id  *string
+}
+
+func (m multipart) send(ctx context.Context, number int32, part *io.SectionReader) (sent types.CompletedPart, err error) {
+	err = m.policy.Retry(ctx, m.Explain, func() error {
+		reply, err := m.client.UploadPart(ctx, &s3.UploadPartInput{
+			Bucket: &m.bucket, Key: &m.key, UploadId: m.id, PartNumber: &number,
+			Body: cloud.FromStart(part), ChecksumAlgorithm: m.checksumAlgorithm(),
+		})
+		if err == nil {
+			sent = types.CompletedPart{PartNumber: &number, ETag: reply.ETag, ChecksumCRC32: reply.ChecksumCRC32}
 		}
 		return err
 	})
-	return out, err
+	return sent, err
 }
 
-func (c *multipartClient) CompleteMultipartUpload(
-	ctx context.Context, in *s3.CompleteMultipartUploadInput, opts ...func(*s3.Options),
-) (*s3.CompleteMultipartUploadOutput, error) {
-	c.err = c.retry(ctx, func() error {
-		_, err := c.Client.CompleteMultipartUpload(ctx, in, opts...)
+func (m multipart) complete(ctx context.Context, parts []types.CompletedPart, size int64) error {
+	return m.policy.Retry(ctx, m.Explain, func() error {
+		_, err := m.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+			Bucket: &m.bucket, Key: &m.key, UploadId: m.id,
+			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts}, MpuObjectSize: &size,
+		})
 		return err
 	})
-	if c.err != nil {
-		c.abort(ctx, &s3.AbortMultipartUploadInput{Bucket: in.Bucket, Key: in.Key, UploadId: in.UploadId})
-	}
-	return &s3.CompleteMultipartUploadOutput{}, nil
-}
-
-// AbortMultipartUpload reports no error, which would hide why the upload failed.
-func (c *multipartClient) AbortMultipartUpload(
-	ctx context.Context, in *s3.AbortMultipartUploadInput, _ ...func(*s3.Options),
-) (*s3.AbortMultipartUploadOutput, error) {
-	c.abort(ctx, in)
-	return &s3.AbortMultipartUploadOutput{}, nil
 }
 
 // abort runs even if ctx has ended. If it fails, the bucket's lifecycle rule has to clear the parts.
-func (c *multipartClient) abort(ctx context.Context, in *s3.AbortMultipartUploadInput) {
-	ctx, cancel := c.provider.policy.CleanUpContext(ctx)
+func (m multipart) abort(ctx context.Context) {
+	ctx, cancel := m.policy.CleanUpContext(ctx)
 	defer cancel()
-	_ = c.retry(ctx, func() error {
-		_, err := c.Client.AbortMultipartUpload(ctx, in)
+	_ = m.policy.Retry(ctx, m.Explain, func() error {
+		_, err := m.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &m.bucket, Key: &m.key, UploadId: m.id})
 		return err
 	})
-}
-
-func (c *multipartClient) retry(ctx context.Context, request func() error) error {
-	return c.provider.policy.Retry(ctx, c.provider.Explain, request)
 }

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// parallelUploads bounds the running uploads to one bucket. The budget bounds their memory.
-	parallelUploads = 32
+	// uploadDescriptors bounds the connections and temporary files of the running uploads to one bucket.
+	// The budget bounds their memory.
+	uploadDescriptors = 64
 	// spoolAbove is the size past which an object waits in a temporary file.
 	// The SDKs would hold 16 MiB or more for each open upload.
 	spoolAbove = 256 << 10
@@ -79,14 +80,18 @@ func (b *batch) Sync(ctx context.Context) error {
 	return cmp.Or(b.err, ctx.Err())
 }
 
-// send starts the upload as soon as there is memory for it.
+// send starts the upload as soon as there are memory and connections for it.
 func (b *batch) send(u *upload) error {
 	s := b.store
-	size := int64(cap(u.data)) + s.provider.PutMemory(u.size)
+	cost := s.provider.PutCost(u.size)
+	size, descriptors := int64(cap(u.data))+cost.Memory, cost.Connections
+	if u.spool != nil {
+		descriptors++
+	}
 	err := u.pipeline.Acquire(u.ctx, size)
 	if err == nil {
 		u.held = size
-		err = s.uploads.Acquire(u.ctx, 1)
+		err = s.uploads.Acquire(u.ctx, descriptors)
 	}
 	if err != nil {
 		u.discard()
@@ -102,7 +107,7 @@ func (b *batch) send(u *upload) error {
 		defer cancel()
 		err := s.put(ctx, u.key, u.body(), Condition{})
 		u.discard()
-		s.uploads.Release(1)
+		s.uploads.Release(descriptors)
 		b.mu.Lock()
 		b.err = cmp.Or(b.err, err)
 		delete(b.running, done)

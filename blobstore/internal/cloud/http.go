@@ -41,7 +41,7 @@ func (p *Policy) Transport() Transport {
 
 // TuneTransport keeps a connection for each parallel upload.
 func (p *Policy) TuneTransport(t *http.Transport) {
-	t.MaxIdleConnsPerHost = parallelUploads
+	t.MaxIdleConnsPerHost = uploadDescriptors
 	t.IdleConnTimeout = 15 * time.Second // a store has no Close
 	// HTTP/2 keeps the connection of a request that is given up, so the next try would use the same dead one.
 	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: p.Idle / 3, PingTimeout: p.Idle / 2}

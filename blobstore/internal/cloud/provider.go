@@ -28,10 +28,16 @@ type Provider interface {
 	Delete(ctx context.Context, key, tag string) error
 	// Put stores all of body or nothing.
 	Put(ctx context.Context, key string, body *io.SectionReader, when Condition) error
-	// PutMemory is how many bytes Put holds for a body of the given size.
-	PutMemory(size int64) int64
+	// PutCost is what Put holds for a body of the given size.
+	PutCost(size int64) Cost
 	// Explain rewords an error of the cloud's SDK, without credentials.
 	Explain(err error) *Error
+}
+
+// Cost is what a put holds while it runs.
+type Cost struct {
+	Memory      int64
+	Connections int64
 }
 
 // Condition limits a put to a key that is free, or to the object with a tag. The zero value always holds.
@@ -40,7 +46,7 @@ type Condition struct {
 	Tag    string
 }
 
-// ContentType is set on every object, or gocloud would guess one.
+// ContentType is set on every object, or the SDK would guess one.
 const ContentType = "application/octet-stream"
 
 // As returns the SDK's own value from one of gocloud's hooks.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"gocloud.dev/blob"
 	"golang.org/x/sync/semaphore"
@@ -25,7 +26,7 @@ import (
 // put-if-absent is tested before it is trusted.
 func New(policy *Policy, blobs *blob.Bucket, provider Provider, ownEndpoint bool) blobstore.Store {
 	b := &bucket{url: policy.Bucket, policy: policy, blobs: blobs, provider: provider}
-	b.uploads = semaphore.NewWeighted(parallelUploads)
+	b.uploads = semaphore.NewWeighted(uploadDescriptors)
 	b.conditional.Store(ownEndpoint)
 	return store{bucket: b}.public()
 }
@@ -36,7 +37,7 @@ type bucket struct {
 	blobs       *blob.Bucket
 	provider    Provider
 	conditional atomic.Bool         // put-if-absent is known to work
-	uploads     *semaphore.Weighted // of parallelUploads
+	uploads     *semaphore.Weighted // of uploadDescriptors
 	sending     sync.Map            // for each key being uploaded, a channel that closes at the end
 }
 
@@ -54,7 +55,7 @@ func (s store) Sub(dir string) blobstore.Store {
 // do runs one operation on the whole key, and names the place if it fails.
 func (s store) do(ctx context.Context, op, key string, run func(key string) error) error {
 	err := ctx.Err()
-	if leadsOut(key) {
+	if leadsOut(key) || op == "write" && !utf8.ValidString(s.prefix+key) { // no read could name such an object
 		err = fs.ErrInvalid
 	}
 	if err == nil {
@@ -182,7 +183,7 @@ func (s store) IsProven() bool { return s.conditional.Load() }
 
 func (s store) put(ctx context.Context, key string, body *io.SectionReader, when Condition) error {
 	return s.request(ctx, "write", key, func(key string) error {
-		return s.provider.Put(ctx, key, io.NewSectionReader(body, 0, body.Size()), when)
+		return s.provider.Put(ctx, key, FromStart(body), when)
 	})
 }
 
