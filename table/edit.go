@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/conform"
@@ -32,6 +30,7 @@ type RowEdit struct {
 	mu         sync.Mutex
 	conformers []*conform.Conformer // one for each schema that has come
 	marks      *marks
+	patches    *patchStores // nil if updated rows cannot keep their places
 	newRows    *newRows
 	feed       *editFeed // nil unless the table has the change data feed
 	counts     RowCounts
@@ -70,12 +69,16 @@ func (tx *Tx) editRows(ctx context.Context, operation string, given []arrow.Fiel
 			marks: newMarks(ctx, partitions), newRows: newNewRows(ctx, tx.layout, partitions, opts.MaxPartitions),
 			feed: tx.newEditFeed(ctx, partitions, opts),
 		}
+		if tx.keepsPlaces() {
+			e.patches = newPatchStores(ctx)
+		}
 		return nil
 	})
 	if e == nil {
 		return tx.fail(err)
 	}
 	defer e.marks.close()
+	defer e.patches.close()
 	defer e.newRows.close()
 	defer e.feed.close()
 	if err := gather(e); err != nil {
@@ -88,8 +91,12 @@ func (tx *Tx) editRows(ctx context.Context, operation string, given []arrow.Fiel
 func (e *RowEdit) Delete(rows arrow.Record) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	runs, err := e.marks.named(rows)
+	if err != nil {
+		return err
+	}
 	e.counts.RowsDeleted += rows.NumRows()
-	return e.marks.addNamed(rows)
+	return e.marks.addRuns(runs)
 }
 
 // Update replaces the stored rows that a batch names by the rows that its other columns make, which move if their
@@ -97,15 +104,37 @@ func (e *RowEdit) Delete(rows arrow.Record) error {
 func (e *RowEdit) Update(rows arrow.Record) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.counts.RowsUpdated += rows.NumRows()
-	if err := e.marks.addNamed(rows); err != nil {
-		return err
-	}
-	updates, err := e.feed.updatingNamed(rows)
+	runs, err := e.marks.named(rows)
 	if err != nil {
 		return err
 	}
-	return e.add(rows, updates)
+	return e.update(runs, rows)
+}
+
+// update is Update for stored rows that are named apart from their new values.
+func (e *RowEdit) update(runs []namedRows, rows arrow.Record) error {
+	e.counts.RowsUpdated += rows.NumRows()
+	updates, err := e.feed.updating(runs)
+	if err != nil {
+		return err
+	}
+	conformed, err := e.conformed(rows)
+	if err != nil {
+		return err
+	}
+	defer conformed.Release()
+	l := e.view.layout
+	if e.patches != nil && len(runs) == 1 && areAllIn(conformed.Columns()[l.dataColumns():], runs[0].file.Key) {
+		e.report(conformed)
+		if err := e.patches.add(runs[0], l.dataIndexes(), conformed.Columns()[:l.dataColumns()]); err != nil {
+			return err
+		}
+		return e.feed.addNew(conformed, updates)
+	}
+	if err := e.marks.addRuns(runs); err != nil {
+		return err
+	}
+	return e.addConformed(conformed, updates)
 }
 
 // Insert adds the rows of a batch.
@@ -113,28 +142,34 @@ func (e *RowEdit) Insert(rows arrow.Record) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.counts.RowsInserted += rows.NumRows()
-	return e.add(rows, nil)
-}
-
-// add fits new rows to the table, and keeps them for the rewrite. updates are as in [editFeed.addNew].
-func (e *RowEdit) add(rows arrow.Record, updates []changeID) error {
-	c, err := e.conformerFor(rows.Schema())
+	conformed, err := e.conformed(rows)
 	if err != nil {
 		return err
 	}
-	conformed, err := c.Batch(rows, 0)
-	if err != nil {
-		return asValueError(err)
-	}
 	defer conformed.Release()
-	return e.addConformed(conformed, updates)
+	return e.addConformed(conformed, nil)
 }
 
-func (e *RowEdit) addConformed(rows arrow.Record, updates []changeID) error {
+// conformed fits new rows to the table.
+func (e *RowEdit) conformed(rows arrow.Record) (arrow.Record, error) {
+	c, err := e.conformerFor(rows.Schema())
+	if err != nil {
+		return nil, err
+	}
+	conformed, err := c.Batch(rows, 0)
+	return conformed, asValueError(err)
+}
+
+func (e *RowEdit) report(rows arrow.Record) {
 	if e.opts.Progress != nil {
 		e.progress = Progress{Rows: e.progress.Rows + rows.NumRows(), Bytes: e.progress.Bytes + column.Size(rows)}
 		e.opts.Progress(e.progress)
 	}
+}
+
+// addConformed keeps new rows for the rewrite. updates are as in [editFeed.addNew].
+func (e *RowEdit) addConformed(rows arrow.Record, updates []changeID) error {
+	e.report(rows)
 	if err := e.newRows.add(rows); err != nil {
 		return err
 	}
@@ -200,7 +235,7 @@ func (tx *Tx) removeMarked(ctx context.Context, e *RowEdit) (toRewrite [][]*mani
 		var files []*manifest.File
 		for _, file := range p.Files {
 			marked := e.marks.of(file)
-			if marked.count == 0 && !marked.whole {
+			if !marked.isChanged() {
 				continue
 			}
 			rows, err := e.view.countRows(ctx, file)
@@ -212,6 +247,9 @@ func (tx *Tx) removeMarked(ctx context.Context, e *RowEdit) (toRewrite [][]*mani
 			switch {
 			case marked.whole:
 				e.counts.RowsDeleted += rows
+			case len(marked.patches) > 0:
+				files = append(files, file)
+				continue
 			case marked.count < rows && writesVectors && takesVector(file, marked.storedRows):
 				toMark = append(toMark, file)
 				continue
@@ -238,27 +276,6 @@ func (e *RowEdit) rowsLeaving(ctx context.Context, file *manifest.File) (marked,
 	}
 	marked, err = e.marks.vector(file, earlier)
 	return marked, earlier, err
-}
-
-// rowsOfRound streams, partition by partition, what is to take the place of some files: their rows that are not
-// marked, and the new rows of their partitions and of all before them. The last round takes all that are left.
-func (e *RowEdit) rowsOfRound(ctx context.Context, from *Snapshot, files []*manifest.File, isLast bool) (array.RecordReader, error) {
-	schema := from.Schema()
-	sc, err := from.newScan(ScanOptions{Columns: append(column.Names(schema), PositionColumn)})
-	if err != nil {
-		return nil, err
-	}
-	sc.inspect = sc.checkWhole
-	pool := new(column.Pool)
-	survivors := sc.transform(ctx, files, schema, func(file *manifest.File) (batchFunc, error) {
-		marked, _, err := e.rowsLeaving(ctx, file)
-		return func(rec arrow.Record) (arrow.Record, error) { return from.layout.withoutMarked(rec, marked, pool) }, err
-	})
-	end := uint32(math.MaxUint32)
-	if !isLast {
-		end = e.newRows.numbers[files[len(files)-1].Key.ID()] + 1
-	}
-	return e.newRows.among(survivors, from.layout, end), nil
 }
 
 // nameEdit describes an edit in the words of other Delta writers.

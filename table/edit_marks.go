@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -27,12 +26,16 @@ type marks struct {
 
 // fileMarks are the marked rows of one file, in no order.
 type fileMarks struct {
+	file       *manifest.File
 	whole      bool // all its rows are deleted, and none is listed
 	count      int64
 	positions  []int64
 	blocks     []spill.Block // with more positions
 	storedRows int64         // of the file, deleted ones too; known once the edit is applied
+	patches    []patch       // for rows that stay, and so are not marked
 }
+
+func (m *fileMarks) isChanged() bool { return m.whole || m.count > 0 || len(m.patches) > 0 }
 
 var positionsSchema = arrow.NewSchema([]arrow.Field{{Name: PositionColumn, Type: arrow.PrimitiveTypes.Int64}}, nil)
 
@@ -46,7 +49,7 @@ func newMarks(ctx context.Context, partitions []manifest.Partition) *marks {
 	}
 	for _, p := range partitions {
 		for _, file := range p.Files {
-			m.byPath[file.Path] = new(fileMarks)
+			m.byPath[file.Path] = &fileMarks{file: file}
 		}
 	}
 	return m
@@ -59,48 +62,51 @@ func (m *marks) close() {
 
 func (m *marks) of(file *manifest.File) *fileMarks { return m.byPath[file.Path] }
 
-// any reports whether some row is marked.
+// any reports whether some row is marked or patched.
 func (m *marks) any() bool {
 	for _, marked := range m.byPath {
-		if marked.whole || marked.count > 0 {
+		if marked.isChanged() {
 			return true
 		}
 	}
 	return false
 }
 
-// addNamed marks the rows that the FileColumn and PositionColumn of a batch name.
-func (m *marks) addNamed(rec arrow.Record) error {
-	err := eachNamed(rec, func(path string, positions []int64) error {
-		marked := m.byPath[path]
-		if marked == nil {
-			return fmt.Errorf("the table has no data file %q", path)
-		}
-		m.add(marked, positions...)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return m.makeRoom(int(rec.NumRows()))
+// namedRows are some stored rows of one file.
+type namedRows struct {
+	*fileMarks
+	positions []int64
 }
 
-// eachNamed shows f the stored rows that a batch names, in order, as runs that are of one file.
-func eachNamed(rec arrow.Record, f func(path string, positions []int64) error) error {
+// named returns the rows that the FileColumn and PositionColumn of a batch name, in order, as runs that are of one file.
+func (m *marks) named(rec arrow.Record) (runs []namedRows, err error) {
 	files, positions := columnOf(rec, FileColumn, arrow.STRING), columnOf(rec, PositionColumn, arrow.INT64)
 	if files == nil || positions == nil {
-		return fmt.Errorf("stored rows are named by the columns %s and %s, as a scan gives them", FileColumn, PositionColumn)
+		return nil, fmt.Errorf("stored rows are named by the columns %s and %s, as a scan gives them", FileColumn, PositionColumn)
 	}
 	paths, values := column.StringsOf(files), column.Values[int64](positions)
 	for from, to := 0, 0; from < len(values); from = to {
-		for to < len(values) && bytes.Equal(paths.At(to), paths.At(from)) {
+		path := paths.At(from)
+		for to < len(values) && bytes.Equal(paths.At(to), path) {
 			to++
 		}
-		if err := f(string(paths.At(from)), values[from:to]); err != nil {
-			return err
+		marked := m.byPath[string(path)]
+		if marked == nil {
+			return nil, fmt.Errorf("the table has no data file %q", path)
 		}
+		runs = append(runs, namedRows{marked, values[from:to]})
 	}
-	return nil
+	return runs, nil
+}
+
+// addRuns marks rows.
+func (m *marks) addRuns(runs []namedRows) error {
+	added := 0
+	for _, run := range runs {
+		m.add(run.fileMarks, run.positions...)
+		added += len(run.positions)
+	}
+	return m.makeRoom(added)
 }
 
 // columnOf returns the column of that name if it has the type and no NULL, or else nil.
@@ -148,10 +154,10 @@ func (m *marks) vector(file *manifest.File, deleted *deletionvector.Vector) (*de
 	set := func(positions []int64) error {
 		for _, position := range positions {
 			if position < 0 || position >= marked.storedRows || deleted.Has(position) {
-				return fmt.Errorf("%s has no row at position %d", file.Path, position)
+				return noRowError(file.Path, position)
 			}
 			if v.Has(position) {
-				return fmt.Errorf("the row at position %d of %s is changed twice", position, file.Path)
+				return changedTwiceError(file.Path, position)
 			}
 			v.Add(position)
 		}
@@ -169,34 +175,10 @@ func (m *marks) vector(file *manifest.File, deleted *deletionvector.Vector) (*de
 	return v, set(marked.positions)
 }
 
-// withoutMarked returns the rows of a file's batch that are not marked, or nil if there are none.
-// The batch has the layout's columns and then the position.
-func (l *layout) withoutMarked(rec arrow.Record, marked *deletionvector.Vector, pool *column.Pool) (_ arrow.Record, err error) {
-	var runs []column.Run
-	var from, kept int32
-	endRun := func(to int32) {
-		if to > from {
-			runs, kept = append(runs, column.Run{From: from, To: to}), kept+to-from
-		}
-		from = to + 1
-	}
-	for row, position := range column.Values[int64](rec.Column(len(l.columns))) {
-		if marked.Has(position) {
-			endRun(int32(row))
-		}
-	}
-	endRun(int32(rec.NumRows()))
-	if kept == 0 {
-		return nil, nil
-	}
-	columns := slices.Clone(rec.Columns()[:len(l.columns)])
-	for i := 0; i < len(columns) && int64(kept) < rec.NumRows(); i++ {
-		if i >= l.dataColumns() { // a key is the same throughout
-			columns[i] = array.NewSlice(columns[i], 0, int64(kept))
-		} else if columns[i], err = column.TakeRuns(columns[i], runs, pool); err != nil {
-			return nil, err
-		}
-		defer columns[i].Release()
-	}
-	return array.NewRecord(l.schema, columns, int64(kept)), nil
+func noRowError(path string, position int64) error {
+	return fmt.Errorf("%s has no row at position %d", path, position)
+}
+
+func changedTwiceError(path string, position int64) error {
+	return fmt.Errorf("the row at position %d of %s is changed twice", position, path)
 }

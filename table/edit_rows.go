@@ -1,9 +1,11 @@
 package table
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -122,4 +124,21 @@ func keyAt(keys []arrow.Array, row int) Key {
 		key[i] = column.KeyText(arr, row)
 	}
 	return key
+}
+
+// areAllIn reports whether some rows, of which these are the partition columns, all have one key.
+func areAllIn(keys []arrow.Array, key Key) bool {
+	if len(keys) == 0 {
+		return true
+	}
+	encoded, err := rowkey.EncodeExact(keys, keys[0].Len())
+	if err != nil || !slices.Equal(keyAt(keys, 0), key) {
+		return false
+	}
+	for row := range keys[0].Len() {
+		if !bytes.Equal(encoded.At(row), encoded.At(0)) {
+			return false
+		}
+	}
+	return true
 }

@@ -14,7 +14,7 @@ type editFeed struct {
 	feed *txFeed
 	step *feedStep
 	keep func(changeBatch) error // in step
-	// updated marks those of the edit's marked rows that are not deleted.
+	// updated marks the rows that the edit patches, and those of its marked rows that are not deleted.
 	updated *marks
 	// sources numbers the files that lose rows by their paths, and the inserted rows under "".
 	sources  map[string]uint64
@@ -53,26 +53,16 @@ func (f *editFeed) sourceOf(path string) uint64 {
 	return f.sources[path]
 }
 
-// updating notes that some marked rows of a file are updated, and returns the ids of those changes.
-func (f *editFeed) updating(path string, positions []int64) ([]changeID, error) {
+// updating notes that some stored rows are updated, and returns the ids of those changes.
+func (f *editFeed) updating(runs []namedRows) (ids []changeID, err error) {
 	if f == nil {
 		return nil, nil
 	}
-	f.updated.add(f.updated.byPath[path], positions...)
-	return changeIDs(f.sourceOf(path), positions, true), f.updated.makeRoom(len(positions))
-}
-
-// updatingNamed is updating for the rows that a batch names.
-func (f *editFeed) updatingNamed(rows arrow.Record) (ids []changeID, err error) {
-	if f == nil {
-		return nil, nil
+	for _, run := range runs {
+		f.updated.add(f.updated.of(run.file), run.positions...)
+		ids = append(ids, changeIDs(f.sourceOf(run.file.Path), run.positions, true)...)
 	}
-	err = eachNamed(rows, func(path string, positions []int64) error {
-		more, err := f.updating(path, positions)
-		ids = append(ids, more...)
-		return err
-	})
-	return ids, err
+	return ids, f.updated.makeRoom(len(ids))
 }
 
 // addNew borrows rows that fit the table. They are the outcomes of some updates or, without those, inserted.
@@ -106,7 +96,7 @@ func (tx *Tx) applyWithFeed(ctx context.Context, operation string, e *RowEdit) e
 		for _, file := range p.Files {
 			marked := e.marks.of(file)
 			switch isEmptied := marked.whole || marked.count == marked.storedRows-file.DeletedRows(); {
-			case marked.count == 0 && !marked.whole:
+			case !marked.isChanged():
 				continue
 			case isEmptied && f.updated.of(file).count == 0:
 				f.step.deleted = append(f.step.deleted, file)
@@ -126,17 +116,27 @@ func (tx *Tx) applyWithFeed(ctx context.Context, operation string, e *RowEdit) e
 	return nil
 }
 
-// keepOld reads the marked rows of some files.
+// keepOld reads the marked and the patched rows of some files.
 func (f *editFeed) keepOld(ctx context.Context, e *RowEdit, files []*manifest.File) error {
+	for _, file := range files {
+		f.updated.of(file).storedRows = e.marks.of(file).storedRows
+	}
 	none := new(deletionvector.Vector)
 	marked := func(_ context.Context, file *manifest.File, _ int64) (*deletionvector.Vector, error) {
-		return e.marks.vector(file, none)
+		changed, err := e.marks.vector(file, none)
+		if err != nil || len(e.marks.of(file).patches) == 0 {
+			return changed, err
+		}
+		patched, err := f.updated.vector(file, none)
+		if err == nil {
+			changed.AddAll(patched)
+		}
+		return changed, err
 	}
 	var updated *deletionvector.Vector // of the file that has the index current
 	current := -1
 	return e.view.eachOfFiles(ctx, files, marked, func(i int, rows arrow.Record, positions []int64) (err error) {
 		if i != current {
-			f.updated.of(files[i]).storedRows = e.marks.of(files[i]).storedRows
 			if updated, err = f.updated.vector(files[i], none); err != nil {
 				return err
 			}

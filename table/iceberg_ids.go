@@ -50,8 +50,20 @@ func (tx *Tx) addsIDs() bool {
 
 // writeFiles is [Table.writeFiles] for the table's data files, which get field ids if it has Iceberg metadata.
 func (tx *Tx) writeFiles(ctx context.Context, l *layout, rows array.RecordReader, opts WriteOptions) ([]*manifest.File, error) {
+	l, tag := tx.identified(l)
+	files, err := tx.table.writeFiles(ctx, l, rows, opts)
+	if manifest.HasIceberg(l.properties) {
+		for _, file := range files {
+			file.SetIcebergTag(tag)
+		}
+	}
+	return files, err
+}
+
+// identified returns l with the field ids that its files get, and the tag that says so.
+func (tx *Tx) identified(l *layout) (_ *layout, tag string) {
 	if !manifest.HasIceberg(l.properties) {
-		return tx.table.writeFiles(ctx, l, rows, opts)
+		return l, ""
 	}
 	schema := l.stored
 	schema.Columns = schema.Columns[:len(schema.Columns)-len(l.rowIDs)]
@@ -62,11 +74,7 @@ func (tx *Tx) writeFiles(ctx context.Context, l *layout, rows array.RecordReader
 	identified := *l
 	identified.columns = withIDsOf(columns, l.columns)
 	identified.spec = identified.columns[l.dataColumns():]
-	files, err := tx.table.writeFiles(ctx, &identified, rows, opts)
-	for _, file := range files {
-		file.SetIcebergTag(tag)
-	}
-	return files, err
+	return &identified, tag
 }
 
 // withIDsOf returns some of a table's fields, which may lack parts, with the ids that they have among all.

@@ -78,6 +78,15 @@ func (l *layout) fileColumns() []types.Field {
 	return slices.DeleteFunc(slices.Clone(l.columns[:l.dataColumns()]), func(col types.Field) bool { return col.Type.Kind == types.Null })
 }
 
+// dataIndexes numbers the data columns.
+func (l *layout) dataIndexes() []int {
+	indexes := make([]int, l.dataColumns())
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
+}
+
 func (l *layout) dataFields() []arrow.Field { return l.schema.Fields()[:l.dataColumns()] }
 
 func (l *layout) dataNames() []string { return column.Names(l.schema)[:l.dataColumns()] }

@@ -33,6 +33,7 @@ func (t *Table) optimize(
 	ctx context.Context, opts OptimizeOptions, choose func(*Tx, []*manifest.File) ([]*manifest.File, error),
 ) (Result, error) {
 	write := WriteOptions{Memory: opts.Memory, Compression: opts.Compression, V1Encodings: opts.V1Encodings, V2Encodings: opts.V2Encodings}
+	write.encodesAll = opts.Full
 	if err := write.check(); err != nil {
 		return Result{}, err
 	}

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -19,7 +20,7 @@ import (
 const decodedGrowth = 8
 
 // rewrite replaces files, given by partition, with new ones that hold the same rows in the transaction's layout.
-// The files have the layout of from. An edit, if not nil, leaves its marked rows out and brings its new ones.
+// The files have the layout of from. An edit, if not nil, leaves its marked rows out, patches others and brings its new ones.
 // The caller has put its budget into ctx.
 func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manifest.File, opts WriteOptions, edit *RowEdit) error {
 	if edit == nil {
@@ -103,11 +104,18 @@ func (r *round) run(ctx context.Context) error {
 	return r.checkCount(written)
 }
 
+// rows streams, partition by partition, what is to take the place of the files. Beside what those keep, an edit
+// brings the new rows of their partitions and of all before them. The last round takes all that are left.
 func (r *round) rows(ctx context.Context) (array.RecordReader, error) {
-	if r.edit != nil {
-		return r.edit.rowsOfRound(ctx, r.from, r.files, r.isLast)
+	survivors, err := r.survivors(ctx)
+	if err != nil || r.edit == nil {
+		return survivors, err
 	}
-	return r.from.wholeRows(ctx, r.files)
+	end := uint32(math.MaxUint32)
+	if !r.isLast {
+		end = r.edit.newRows.numbers[r.files[len(r.files)-1].Key.ID()] + 1
+	}
+	return r.edit.newRows.among(survivors, r.from.layout, end), nil
 }
 
 // wholeRows reads files that are to be replaced.

@@ -30,14 +30,22 @@ type fileScan struct {
 	emit     func(arrow.Record) error
 }
 
-// read passes the wanted rows and columns of a file to emit, which takes the batches over.
-func (sc *scan) read(ctx context.Context, file *manifest.File, emit func(arrow.Record) error) (err error) {
-	f := &fileScan{scan: sc, file: file, keys: make([]constant, len(file.Key)), deleted: new(deletionvector.Vector), emit: emit}
+func (sc *scan) newFileScan(file *manifest.File, emit func(arrow.Record) error) (f *fileScan, err error) {
+	f = &fileScan{scan: sc, file: file, keys: make([]constant, len(file.Key)), deleted: new(deletionvector.Vector), emit: emit}
 	f.path.value = stats.ArrayOf(types.Of(types.String), file.Path)
 	for i, text := range file.Key {
 		if f.keys[i].value, err = column.FromKeys(sc.layout.spec[i].Type, []string{text}); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return f, nil
+}
+
+// read passes the wanted rows and columns of a file to emit, which takes the batches over.
+func (sc *scan) read(ctx context.Context, file *manifest.File, emit func(arrow.Record) error) error {
+	f, err := sc.newFileScan(file, emit)
+	if err != nil {
+		return err
 	}
 	if rows, known := file.StoredRows(); known && sc.countFromLog && sc.stored.NumFields() == 0 {
 		if f.deleted, err = sc.table.deletedRows(ctx, file, rows); err != nil {

@@ -170,26 +170,16 @@ func (u *upserter) update(rec arrow.Record, rows []int32, places []extsort.Rank)
 	if len(rows) == 0 {
 		return nil
 	}
-	e := u.edit
 	file, positions := u.files[places[0].Major], make([]int64, len(rows)) // they are of one file
 	for i, row := range rows {
 		positions[i] = int64(places[row].Minor)
-	}
-	e.marks.add(e.marks.of(file), positions...)
-	e.counts.RowsUpdated += int64(len(rows))
-	if err := e.marks.makeRoom(len(rows)); err != nil {
-		return err
-	}
-	updates, err := e.feed.updating(file.Path, positions)
-	if err != nil {
-		return err
 	}
 	updated, err := column.PickRows(rec.Schema(), rec, rows)
 	if err != nil {
 		return err
 	}
 	defer updated.Release()
-	err = e.add(updated, updates)
+	err = u.edit.update([]namedRows{{u.edit.marks.of(file), positions}}, updated)
 	if refused, ok := errors.AsType[*ValueError](err); ok {
 		refused.Row = int64(rows[refused.Row])
 	}

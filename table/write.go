@@ -80,7 +80,8 @@ type WriteOptions struct {
 	// Logger, if not nil, hears of commits and of checkpoints that failed.
 	Logger *slog.Logger
 
-	held bool // see [writer.Options.Held]
+	held       bool // see [writer.Options.Held]
+	encodesAll bool // a rewrite copies no row group
 }
 
 func (o WriteOptions) changesRows() bool { return len(o.Upsert.Key) > 0 || o.ReplaceWhere != "" }

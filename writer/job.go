@@ -5,6 +5,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/flat"
 	"github.com/skeplake/skep/internal/format/parquet/encode"
+	"github.com/skeplake/skep/internal/format/parquet/splice"
 )
 
 // destination is what a task makes of its rows.
@@ -22,8 +23,9 @@ type task struct {
 	partition *partition
 	to        destination
 	fragments []fragment
-	segments  []segment // they come after the fragments
-	last      bool      // the partition has no more rows
+	segments  []segment     // they come after the fragments
+	last      bool          // the partition has no more rows
+	spliced   *splice.Group // in place of rows; the task has a reference
 }
 
 func (t *task) isEmpty() bool { return len(t.fragments)+len(t.segments) == 0 }

@@ -24,7 +24,11 @@ func (o *output) write(t *jobTask, out *bufio.Writer) error {
 	p := t.partition
 	out.Reset(p.upload)
 	var err error
-	if !t.isEmpty() {
+	if t.spliced != nil {
+		err = o.writeGroup(p, t.spliced.Chunks, out)
+		t.spliced.Release()
+		t.spliced = nil
+	} else if !t.isEmpty() {
 		err = o.writeGroup(p, t.chunks, out)
 	}
 	if err == nil && t.last {

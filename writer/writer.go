@@ -11,6 +11,7 @@ import (
 	"github.com/skeplake/skep/blobstore"
 	partitions "github.com/skeplake/skep/internal/data/partition"
 	"github.com/skeplake/skep/internal/data/stats"
+	"github.com/skeplake/skep/internal/format/parquet/splice"
 	"github.com/skeplake/skep/internal/memory"
 )
 
@@ -110,6 +111,9 @@ func (w *Writer) Write(rec arrow.Record) error {
 }
 
 func (w *Writer) write(rec arrow.Record) error {
+	if group, ok := rec.(*splice.Group); ok {
+		return w.writeSpliced(group)
+	}
 	in := w.input
 	defer in.unload()
 	if err := in.load(rec); err != nil {

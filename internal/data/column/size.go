@@ -64,6 +64,9 @@ func ValueBounds(arr arrow.Array) []int32 {
 
 // Footprint is about what it costs to keep a batch in memory. The batch itself counts as one more array.
 func Footprint(rec arrow.Record) int64 {
+	if encoded, ok := rec.(interface{ Footprint() int64 }); ok { // it holds more than its arrays
+		return encoded.Footprint()
+	}
 	arrays := int64(1)
 	for _, arr := range rec.Columns() {
 		arrays += countArrays(arr.Data())

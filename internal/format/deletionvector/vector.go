@@ -21,7 +21,10 @@ func (v *Vector) Has(position int64) bool {
 }
 
 // Add puts a position, which is not negative, into the set.
-func (v *Vector) Add(position int64) { v.addRange(position, position+1) }
+func (v *Vector) Add(position int64) {
+	v.grow(int(position/64) + 1)
+	v.words[position/64] |= 1 << (position % 64)
+}
 
 func (v *Vector) addRange(from, to int64) {
 	v.grow(int((to + 63) / 64))
@@ -65,6 +68,9 @@ func (v *Vector) Count() (count int64) {
 
 // HasAll reports whether the set has every position in [from, to).
 func (v *Vector) HasAll(from, to int64) bool { return v.next(from, to, false) == to }
+
+// HasAny reports whether the set has some position in [from, to).
+func (v *Vector) HasAny(from, to int64) bool { return v.next(from, to, true) < to }
 
 // Survivors lists the rows of a batch that are not in the set, and counts them.
 // The batch has n rows, and starts at the position first.
