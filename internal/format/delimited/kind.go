@@ -32,10 +32,11 @@ func kindOf(field []byte) kind {
 		return number
 	case len(field) == 0 || startsRule[field[0]] && isDashes(field) || isWordForNull(field):
 		return absent
-	case spelling.IsTyped(field):
-		if spelling.IsDate(field) {
-			return date
-		}
+	}
+	switch isTyped, isDate := spelling.Classify(field); {
+	case isDate:
+		return date
+	case isTyped:
 		return number
 	case hasDigit(field) && (!bytes.ContainsFunc(field, unicode.IsLetter) || spelling.IsMeasure(field)):
 		return figure

@@ -176,7 +176,13 @@ func (d *detector) dialect() dialect {
 		best.delimiter = d.Delimiter
 		return best
 	}
-	for _, delimiter := range []byte{'\t', ';', '|', ',', '\x01'} {
+	delimiters := slices.DeleteFunc([]byte{'\t', ';', '|', ',', '\x01'}, func(c byte) bool {
+		return bytes.IndexByte(d.top.Data, c) < 0
+	})
+	if string(delimiters) == "," { // which needs no score to win
+		delimiters = nil
+	}
+	for _, delimiter := range delimiters {
 		candidate := d.withDelimiter(delimiter)
 		records := candidate.records(d.top.Data, d.start, d.whole)
 		if len(records) > 0 && errors.Is(records[0].err, cells.ErrTooWide) {
@@ -202,7 +208,11 @@ func (d *detector) dialect() dialect {
 
 // hasDecimalCommasAlone recognises one column saved with semicolons, of which there is then none to see.
 func (d *detector) hasDecimalCommasAlone() bool {
-	records := d.withDelimiter(';').records(d.top.Data, d.start, d.whole)
+	semicolons := d.withDelimiter(';')
+	if first := semicolons.record(d.top.Data, d.start, 1); bytes.IndexByte(first.fields[0], ',') >= 0 {
+		return false // without a look at the other rows
+	}
+	records := semicolons.records(d.top.Data, d.start, d.whole)
 	if len(records) < 2 || len(records[0].fields) > 1 || bytes.IndexByte(records[0].fields[0], ',') >= 0 {
 		return false
 	}
@@ -260,6 +270,7 @@ func (d *detector) readHeader(l *Layout, header record, rows []record) error {
 
 // study learns what a row of data is like from the first rows, which may be all. It returns those that it used.
 func (l *Layout) study(rows []record, complete bool) (data []record) {
+	data = make([]record, 0, len(rows))
 	for _, r := range rows {
 		r = r.fitted(len(l.Names), l.nulls)
 		if repeats, _ := l.matchHeader(r.fields); !repeats && r.err == nil {

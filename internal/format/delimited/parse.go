@@ -31,12 +31,13 @@ func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) er
 	p.grid = cells.NewGrid(chunk, l.Names, min(maxRows, len(data)/max(l.required, 1)+1))
 	defer p.grid.Release()
 	p.grid.Text = data
-	x := index{ends: make([]int32, 0, min(len(data), windowSize))}
+	x := newIndex(len(l.Names))
+	defer indexPool.Put(x)
 	for int(p.start) < len(data) {
 		if !x.scanBlocks(l.dialect, data, int(p.start)) {
 			x.scanFields(l.dialect, data, int(p.start))
 		}
-		if err := p.split(&x); err != nil {
+		if err := p.split(x); err != nil {
 			return err
 		}
 	}
@@ -61,6 +62,7 @@ type parser struct {
 	col             int   // of the next field
 
 	lineBreaks []int32 // what remains of those in the index
+	doubled    []int32 // the index's
 	mayBreak   bool    // a field of the current row may hold a line break, also one from an earlier index
 
 	fault *cells.Error // of the current row, which will be set aside at its end
@@ -69,14 +71,16 @@ type parser struct {
 // split stores the fields that end where the index says.
 func (p *parser) split(x *index) error {
 	p.mayBreak = p.quotes && (x.escapes || len(x.lineBreaks) > 0) || p.mayBreak && p.col > 0
-	p.lineBreaks = x.lineBreaks
+	p.lineBreaks, p.doubled = x.lineBreaks, x.doubled
+	first := p.start
 	if len(x.ends) == 0 {
 		return p.addFaultyField()
 	}
 	for ends := x.ends; len(ends) > 0; {
 		if p.col == 0 && !x.escapes && p.position == amongRows && !p.belowTotals {
-			if ends = p.splitRegularRows(ends); len(ends) == 0 {
-				break
+			ends = p.splitRegularRows(ends)
+			if len(ends) == 0 || len(ends) <= len(p.Names) && p.start > first && int(first)+x.window < len(p.data) {
+				break // the next window starts with the row that this one has cut
 			}
 		}
 		if err := p.addField(ends[0]); err != nil {
@@ -88,7 +92,7 @@ func (p *parser) split(x *index) error {
 }
 
 // splitRegularRows is addField for whole rows of data that have the right number of
-// fields and nothing to unescape. It returns the ends that it left.
+// fields. It returns the ends that it left.
 func (p *parser) splitRegularRows(ends []int32) []int32 {
 	// Rows are split and then screened, each in a loop of its own. A short run bounds what a caught row wastes.
 	const run = 256
@@ -96,7 +100,10 @@ func (p *parser) splitRegularRows(ends []int32) []int32 {
 	for {
 		first, limit := g.Rows, min(g.Rows+run, len(g.Starts)-1)
 		rest := p.splitRows(ends, limit)
+		textSize := len(g.Text)
+		p.undouble(first)
 		if row := p.firstIrregular(first); row < g.Rows {
+			p.dropUnescaped(row, textSize)
 			g.Rows, p.start, p.rowStart = row, g.Starts[row], g.Starts[row]
 			at, _ := slices.BinarySearch(ends, p.start)
 			return ends[at:]
@@ -105,6 +112,46 @@ func (p *parser) splitRegularRows(ends []int32) []int32 {
 			return rest
 		}
 		ends = rest
+	}
+}
+
+// undouble unescapes the fields that have doubled quotes, in the grid's rows from from on.
+func (p *parser) undouble(from int) {
+	g := p.grid
+	if from == g.Rows {
+		return
+	}
+	next, _ := slices.BinarySearch(p.doubled, g.Starts[from])
+	row, col, done := from, 0, int32(0)
+	for _, at := range p.doubled[next:] {
+		if at >= g.Ends[g.Rows-1] {
+			break
+		}
+		if at < done {
+			continue
+		}
+		for ; at > g.Ends[row]; row++ {
+			col = 0
+		}
+		for g.Columns[col][row].End <= at {
+			col++
+		}
+		span := g.Columns[col][row]
+		g.Columns[col][row] = p.field(span.Start-1, span.End+1, true)
+		col, done = col+1, span.End
+	}
+}
+
+// dropUnescaped takes back the text that the rows from from on have added to the grid's, which had so many bytes.
+func (p *parser) dropUnescaped(from, textSize int) {
+	g := p.grid
+	for row := from; row < g.Rows && len(g.Text) > textSize; row++ {
+		for _, spans := range g.Columns {
+			if start := int(spans[row].Start); start >= textSize {
+				g.Text = g.Text[:start]
+				return
+			}
+		}
 	}
 }
 

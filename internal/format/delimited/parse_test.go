@@ -50,7 +50,7 @@ func parseAll(l *Layout, data []byte, chunkSize, maxRows int) (rows [][]string, 
 // parseByRecord is the reference: the reader of headers, which takes one byte after another.
 func parseByRecord(l *Layout, data []byte) (rows [][]string, ok bool) {
 	for at := 0; at < len(data); {
-		r := l.record(data, at)
+		r := l.record(data, at, 0)
 		if extra := r.fields[min(l.required, len(r.fields)):]; len(bytes.TrimSpace(bytes.Join(extra, nil))) == 0 {
 			r.fields = r.fields[:len(r.fields)-len(extra)]
 		}
@@ -113,7 +113,7 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 			want[i] = append(want[i], string(field)+">")
 		}
 	}
-	want[1500][1] = strings.Repeat("a\n", 3*windowSize) + "."
+	want[1500][1] = strings.Repeat("a\n", 3*windowSize(3)) + "."
 	var data bytes.Buffer
 	if err := csv.NewWriter(&data).WriteAll(want); err != nil {
 		t.Fatal(err)

@@ -22,9 +22,9 @@ type record struct {
 func (d dialect) records(data []byte, at int, whole bool) []record {
 	const mostRecords, mostFields = 200, 100_000
 	var records []record
-	var comments, fields int
+	var comments, fields, width int
 	for gap := false; at < len(data) && len(records)-comments < mostRecords && fields < mostFields; {
-		r := d.record(data, at)
+		r := d.record(data, at, width)
 		if !whole && !errors.Is(r.err, cells.ErrTooWide) && (r.end == len(data) || errors.Is(r.err, errOpenQuote)) {
 			break
 		}
@@ -36,13 +36,18 @@ func (d dialect) records(data []byte, at int, whole bool) []record {
 		if comments == len(records) && bytes.HasPrefix(r.fields[0], []byte{'#'}) {
 			comments++ // scientific data may start with hundreds
 		}
-		records, fields = append(records, r), fields+len(r.fields)
+		if records == nil {
+			records = make([]record, 0, min(mostRecords, 2*(len(data)-r.start)/(r.end-r.start)))
+		}
+		width = len(r.fields)
+		records, fields = append(records, r), fields+width
 	}
 	return records
 }
 
-func (d dialect) record(data []byte, at int) record {
-	r := record{start: at, allQuoted: true}
+// record reads the row at data[at], which is likely to have width fields.
+func (d dialect) record(data []byte, at, width int) record {
+	r := record{start: at, allQuoted: true, fields: make([][]byte, 0, width)}
 	for {
 		end, err := d.fieldEnd(data, at)
 		if len(r.fields) == cells.MaxColumns {

@@ -10,6 +10,9 @@ import (
 // maxNumberSize is the length beyond which a text is not tried as a number.
 const maxNumberSize = 400
 
+// bigIntDigits is how many digits a BIGINT always holds.
+const bigIntDigits = 18
+
 // traits is what is worth knowing about how numbers were written.
 type traits uint16
 
@@ -164,7 +167,6 @@ func (n number) mayBeCode(amongFractions bool) bool {
 
 // withRange adds the traits that say which types are too narrow for n.
 func (n number) withRange() number {
-	const bigIntDigits = 18
 	if n.whole > bigIntDigits {
 		if _, ok := types.ParseInt(n.text, 64); !ok {
 			n.traits |= beyondBigInt

@@ -92,7 +92,9 @@ func (n number) isRoutine(t types.Type) bool {
 	if t.IsFloat() {
 		allowed |= hasMark | zeroFraction | hasExponent | bareExponent | signedExponent
 	}
-	return n.traits&^allowed == 0 && n.whole+n.scale <= scalar.DoubleDigits
+	// The parser refuses a number whose digits a DOUBLE does not keep.
+	fits := n.whole+n.scale <= scalar.DoubleDigits || t.Kind == types.Double && n.whole <= bigIntDigits
+	return n.traits&^allowed == 0 && fits
 }
 
 // canonicalTime appends a date, with its time if it has one, to buf in ISO form.
@@ -142,15 +144,22 @@ func settleClock(iso []byte, clocks *time.Location, cutNanoseconds bool) []byte 
 
 // IsTyped reports whether text could be a number, a date or true or false.
 func IsTyped(text []byte) bool {
-	var p Profile
-	p.observe(text)
-	return p.kinds&(numbers|moments) != 0 || p.words&wordPair != 0
+	isTyped, _ := Classify(text)
+	return isTyped
 }
 
-// IsDate reports whether text could be a date.
-func IsDate(text []byte) bool {
-	_, ok := new(Profile).observeMoment(text)
-	return ok
+// Classify reports what [IsTyped] does, and whether text could be a date.
+func Classify(text []byte) (isTyped, isDate bool) {
+	if _, ok := plainFacts(text); ok {
+		return true, false
+	}
+	var p Profile
+	p.observe(text)
+	isDate = p.kinds == moments
+	if p.kinds == numbers {
+		_, isDate = p.observeMoment(text)
+	}
+	return p.kinds&(numbers|moments) != 0 || p.words&wordPair != 0, isDate
 }
 
 // boolWords holds the pairs of a true and a false word that can make a column boolean.

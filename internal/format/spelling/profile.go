@@ -110,6 +110,18 @@ func (p *Profile) Observe(g *cells.Grid, col int) {
 }
 
 func (p *Profile) observe(text []byte) remark {
+	if p.observePlain(text) {
+		p.typed++
+		return 0
+	}
+	if isProse(text) {
+		p.kinds, p.untyped = p.kinds|texts, p.untyped+1
+		return isUntyped
+	}
+	return p.observeAny(text)
+}
+
+func (p *Profile) observeAny(text []byte) remark {
 	if text = bytes.TrimSpace(text); len(text) == 0 {
 		p.blank = true
 		return 0

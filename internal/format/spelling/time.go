@@ -75,7 +75,8 @@ func letterCount(text []byte) int {
 
 // abbreviates reports whether word is at least the first three letters of name.
 func abbreviates(word []byte, name string) bool {
-	return len(word) >= 3 && len(word) <= len(name) && strings.EqualFold(string(word), name[:len(word)])
+	return len(word) >= 3 && len(word) <= len(name) && word[0]|0x20 == name[0]|0x20 &&
+		strings.EqualFold(string(word), name[:len(word)])
 }
 
 func skipWeekday(text []byte) []byte {
