@@ -64,7 +64,7 @@ func validateRange[T int32 | int64](arr arrow.Array, lowest, highest T) error {
 
 func validateText(arr arrow.Array) error {
 	s := StringsOf(arr)
-	if IsASCII(s.Data[s.Offsets[0]:s.Offsets[arr.Len()]]) {
+	if text := s.Data[:s.Offsets[arr.Len()]]; IsASCII(text[s.Offsets[0]:]) || areUTF8(text, s.Offsets[:arr.Len()]) {
 		return nil
 	}
 	for i := range arr.Len() {
@@ -73,6 +73,16 @@ func validateText(arr arrow.Array) error {
 		}
 	}
 	return nil
+}
+
+// areUTF8 checks in one pass the strings that start at some offsets, of which the last ends with text.
+func areUTF8(text []byte, starts []int32) bool {
+	for _, start := range starts {
+		if int(start) < len(text) && !utf8.RuneStart(text[start]) {
+			return false
+		}
+	}
+	return utf8.Valid(text[starts[0]:])
 }
 
 // IsASCII reports whether no byte of text has its top bit set.

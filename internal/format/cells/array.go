@@ -175,19 +175,25 @@ func (b *builder) booleans() error {
 func integers[T int8 | int16 | int32 | int64](b *builder) error {
 	values, text := allocate[T](b, len(b.spans), 0), b.text
 	for row, span := range b.spans {
-		// Most integers fit in a word, and are read here without a call.
-		size := uint(span.End - span.Start)
-		if size == 0 {
+		if span.Start == span.End {
 			values[row] = 0
 			b.setNull(row)
 			continue
 		}
-		word := load(text, span.Start)
+		sign := bit(text[span.Start] == '-')
+		start := span.Start + int32(sign)
+		size, word := uint(span.End-start), load(text, start)
+		// Most integers fit in a word, and are read here without a call.
 		digits := alignDigits(word, size)
-		v, ok := int64(sumDigits(digits)), size <= 8 && allDigits(digits) && (byte(word) != '0' || size == 1)
-		if !ok {
-			v, ok = plainInt(text, span)
+		n, ok := sumDigits(digits), allDigits(digits)
+		if size-1 >= 8 {
+			ok = size-1 < maxPlainDigits
+			if ok {
+				n, ok = appendDigits(0, text, start, span.End)
+			}
 		}
+		v := int64(n ^ -sign + sign)
+		ok = ok && bit(byte(word) == '0')&bit(size > 1) == 0
 		if !ok || int64(T(v)) != v {
 			value, err := b.parse(row)
 			if err != nil {

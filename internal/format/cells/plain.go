@@ -41,50 +41,51 @@ func sumDigits(digits uint64) uint64 {
 	return digits * (10000<<32 + 1) >> 32
 }
 
-// appendDigits extends n by the digits at text[at:end], up to the first byte
-// that is none. The result means nothing beyond [maxPlainDigits].
-func appendDigits(n uint64, text []byte, at, end int32) (uint64, int32) {
-	for {
-		word := load(text, at)
-		count := min(int32(bits.TrailingZeros64(nonDigits(word^zeros))/8), end-at)
-		if count <= 0 {
-			return n, at
-		}
-		n, at = n*powersOfTen[count]+sumDigits(alignDigits(word, uint(count))), at+count
-		if count < 8 {
-			return n, at
-		}
+// bit is 1 for true. Arithmetic on it replaces the branches that signs and roundings would make hard to predict.
+func bit(b bool) uint64 {
+	if b {
+		return 1
 	}
+	return 0
 }
 
-// plainNumber reads a number as digits / 10^scale.
-func plainNumber(text []byte, span Span, point byte) (digits uint64, scale int32, negative, ok bool) {
-	start := span.Start
-	if negative = text[start] == '-'; negative {
-		start++
+// appendDigits extends n by text[at:end], which is not empty, and reports whether that is all digits.
+// The result means nothing beyond [maxPlainDigits].
+func appendDigits(n uint64, text []byte, at, end int32) (uint64, bool) {
+	var faults uint64
+	for ; end-at > 8; at += 8 {
+		digits := load(text, at) ^ zeros
+		n, faults = n*1e8+sumDigits(digits), faults|nonDigits(digits)
 	}
-	digits, at := appendDigits(0, text, start, span.End)
-	whole := at - start
-	if whole == 0 || whole > 1 && text[start] == '0' {
-		return 0, 0, false, false
+	digits := alignDigits(load(text, at), uint(end-at))
+	return n*powersOfTen[end-at] + sumDigits(digits), faults|nonDigits(digits) == 0
+}
+
+// plainNumber reads a number as digits / 10^scale. Its sign is 1 if it is negative.
+func plainNumber(text []byte, span Span, point byte) (digits uint64, scale int32, sign uint64, ok bool) {
+	sign = bit(text[span.Start] == '-')
+	start := span.Start + int32(sign)
+	word := load(text, start) ^ zeros
+	whole := min(int32(bits.TrailingZeros64(nonDigits(word))/8), span.End-start)
+	startsWithZero := bit(byte(word) == 0)
+	if whole <= 0 || startsWithZero&bit(whole > 1) != 0 {
+		return 0, 0, 0, false
 	}
+	digits = sumDigits(word << ((64 - 8*whole) & 63))
+	at := start + whole
+	for ; whole >= 8 && at < span.End && text[at]-'0' <= 9; at++ {
+		digits = 10*digits + uint64(text[at]-'0')
+	}
+	ok = at == span.End
 	if at+1 < span.End && text[at] == point && point != 0 {
 		scale = span.End - at - 1
-		digits, at = appendDigits(digits, text, at+1, span.End)
+		digits, ok = appendDigits(digits, text, at+1, span.End)
 	}
-	return digits, scale, negative, at == span.End && whole+scale <= maxPlainDigits
-}
-
-func plainInt(text []byte, span Span) (int64, bool) {
-	digits, _, negative, ok := plainNumber(text, span, 0)
-	if negative {
-		return -int64(digits), ok
-	}
-	return int64(digits), ok
+	return digits, scale, sign, ok && at-start-int32(startsWithZero)+scale <= maxPlainDigits
 }
 
 func plainDecimal(text []byte, span Span, point byte, precision, scale int) (decimal128.Num, bool) {
-	digits, written, negative, ok := plainNumber(text, span, point)
+	digits, written, sign, ok := plainNumber(text, span, point)
 	missing := scale - int(written)
 	if !ok || missing < 0 || missing > maxPlainDigits {
 		return decimal128.Num{}, false
@@ -92,7 +93,7 @@ func plainDecimal(text []byte, span Span, point byte, precision, scale int) (dec
 	room := precision - missing
 	high, low := bits.Mul64(digits, powersOfTen[missing])
 	value := decimal128.New(int64(high), low)
-	if negative {
+	if sign != 0 {
 		value = value.Negate()
 	}
 	return value, room > maxPlainDigits || digits < powersOfTen[room]
@@ -100,20 +101,17 @@ func plainDecimal(text []byte, span Span, point byte, precision, scale int) (dec
 
 func plainFloat(text []byte, span Span, point byte) (float32, bool) {
 	const keptDigits, exactPowers = 6, 10 // of a float32
-	digits, scale, negative, ok := plainNumber(text, span, point)
+	digits, scale, sign, ok := plainNumber(text, span, point)
 	if !ok || digits >= powersOfTen[keptDigits] || scale > exactPowers {
 		return 0, false
 	}
 	f := float32(digits) / float32(powersOfTen[scale])
-	if negative {
-		f = -f
-	}
-	return f, true
+	return math.Float32frombits(math.Float32bits(f) | uint32(sign)<<31), true
 }
 
 func plainDouble(text []byte, span Span, point byte) (float64, bool) {
 	const keptDigits = 15 // of a float64
-	digits, scale, negative, ok := plainNumber(text, span, point)
+	digits, scale, sign, ok := plainNumber(text, span, point)
 	if !ok {
 		return 0, false
 	}
@@ -123,27 +121,19 @@ func plainDouble(text []byte, span Span, point byte) (float64, bool) {
 	} else {
 		f, ok = divideExactly(digits, powersOfTen[scale])
 	}
-	if negative {
-		f = -f
-	}
-	return f, ok
+	return math.Float64frombits(math.Float64bits(f) | sign<<63), ok
 }
 
 // divideExactly returns the double nearest to n/d, and whether multiplying it
 // by d rounds to n again, which means that no digit of n is lost.
 func divideExactly(n, d uint64) (float64, bool) {
 	// Scale n so that the quotient has 53 bits.
-	shift := 53 - bits.Len64(n) + bits.Len64(d)
-	if n<<bits.LeadingZeros64(n) >= d<<bits.LeadingZeros64(d) {
-		shift--
-	}
+	shift := 53 - bits.Len64(n) + bits.Len64(d) - int(bit(n<<bits.LeadingZeros64(n) >= d<<bits.LeadingZeros64(d)))
 	if shift < 0 || shift > 63 {
 		return 0, false
 	}
 	quotient, off := bits.Div64(n>>(64-shift), n<<shift, d)
-	if 2*off > d || 2*off == d && quotient&1 == 1 {
-		quotient, off = quotient+1, d-off
-	}
+	quotient, off = quotient+bit(2*off+quotient&1 > d), min(off, d-off) // a tie rounds to even
 	return float64(int64(quotient)) * math.Float64frombits(uint64(1023-shift)<<52), 2*off < 1<<shift
 }
 
