@@ -108,7 +108,12 @@ func (c *conversion) toNested() (arrow.Array, error) {
 }
 
 // CheckKeys returns a [*column.RowError] for the first of some maps that has a key twice.
-func CheckKeys(maps column.Nested) (err error) {
+func CheckKeys(maps column.Nested) error {
+	return EachRepeatedKey(maps, func(fault *column.RowError) error { return fault })
+}
+
+// EachRepeatedKey passes to refuse the fault of each map that has a key twice, until refuse returns an error.
+func EachRepeatedKey(maps column.Nested, refuse func(*column.RowError) error) (err error) {
 	var keys column.Strings
 	if arr := maps.Children[0]; arr.DataType().ID() == arrow.STRING {
 		keys = column.StringsOf(arr)
@@ -118,7 +123,10 @@ func CheckKeys(maps column.Nested) (err error) {
 	var scratch []int
 	for row := range maps.Len {
 		if slot, found := findRepeated(keys, int(maps.Offsets[row]), int(maps.Offsets[row+1]), &scratch); found {
-			return &column.RowError{Row: row, Err: fmt.Errorf("a map has the key %s twice", column.Show(maps.Children[0], slot))}
+			cause := fmt.Errorf("a map has the key %s twice", column.Show(maps.Children[0], slot))
+			if err := refuse(&column.RowError{Row: row, Err: cause}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -131,20 +131,12 @@ func (a Assembly) entries(parts *column.Nested, g *cells.Grid, col int) error {
 		return err // packing refuses a NULL key
 	}
 	dropped := false
-	for from := 0; from < g.Rows; from++ {
-		rest := column.Nested{Len: g.Rows - from, Offsets: offsets[from:], Children: parts.Children}
-		repeated, ok := errors.AsType[*column.RowError](cast.CheckKeys(rest))
-		if !ok {
-			break
-		}
-		from += repeated.Row
-		if err := a.drop(&parts.Valid, g, from, col, repeated.Err); err != nil {
-			return err
-		}
+	err := cast.EachRepeatedKey(*parts, func(repeated *column.RowError) error {
 		dropped = true
-	}
-	if !dropped {
-		return nil
+		return a.drop(&parts.Valid, g, repeated.Row, col, repeated.Err)
+	})
+	if err != nil || !dropped {
+		return err
 	}
 	column.ReleaseAll(parts.Children)
 	parts.Children = nil
@@ -164,11 +156,11 @@ func (a Assembly) members(parts *column.Nested, g *cells.Grid, col int) error {
 	var memberOf []*gathering // for each key of the index; nil if it feeds no field
 	for row, span := range g.Columns[col][:g.Rows] {
 		at, end := bounds(g, span, '{')
-		for position := 0; at < end; position++ {
-			key := g.Field(g.Tokens[at].Span)
-			number, ok := index.guess(position, key)
+		for at < end {
+			key := g.Tokens[at].Span
+			number, ok := index.guess(key)
 			if !ok {
-				if number = index.number(position, key); number == len(memberOf) {
+				if number = index.number(g, key); number == len(memberOf) {
 					m, err := a.memberFor(members, index.keys[number], g, col)
 					if err != nil {
 						return err

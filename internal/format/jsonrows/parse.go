@@ -9,7 +9,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -73,13 +75,14 @@ func (l Layout) Cut(data []byte, first bool) int {
 func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) error) error {
 	p := parser{
 		scanner: scanner{data: chunk.Data, grid: &cells.Grid{Chunk: chunk, Text: chunk.Data}},
-		Layout:  l, columns: map[string]int{}, byFolded: map[string]int{}, maxRows: maxRows, use: use,
+		Layout:  l, columns: map[string]int{}, byFolded: map[string]int{}, rowsAsked: maxRows, use: use,
 	}
-	tokens := tokenPool.Get().(*[]cells.Token)
-	p.grid.Tokens = (*tokens)[:0]
+	p.limitRows()
+	p.scratch = scratchPool.Get().(*scratch)
+	p.grid.Tokens = p.scratch.tokens[:0]
 	defer func() {
-		*tokens = p.grid.Tokens
-		tokenPool.Put(tokens)
+		p.scratch.tokens = p.grid.Tokens
+		scratchPool.Put(p.scratch)
 	}()
 	var err error
 	if l.array {
@@ -96,11 +99,22 @@ func (l Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) err
 	return p.flushBefore(nil)
 }
 
+// scratch is the memory of a grid, which serves one chunk after another.
+type scratch struct {
+	tokens  []cells.Token
+	spans   []cells.Span
+	offsets []int32
+}
+
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+
 type parser struct {
 	scanner
 	Layout
-	maxRows int
-	use     func(*cells.Grid) error
+	rowsAsked int
+	maxRows   int // of a grid with the columns that there are
+	use       func(*cells.Grid) error
+	scratch   *scratch
 
 	columns  map[string]int
 	key      []byte         // of the value being read
@@ -108,6 +122,7 @@ type parser struct {
 	byFolded map[string]int // the first column of each name in lower case
 	seen     []sighting     // for each column
 	objects  int
+	usual    int // how many members the last object had, if it was sound
 }
 
 // sighting says which object, from 1, last had a column's key.
@@ -119,6 +134,7 @@ type sighting struct {
 }
 
 type member struct {
+	lead     expectation // the text between the value before, or the brace, and this value
 	col      int
 	value    cells.Span
 	isString bool
@@ -180,7 +196,10 @@ func (p *parser) forgetColumns(n int) {
 		}
 	}
 	g.Names, g.Strings, g.Columns, p.seen = g.Names[:n], g.Strings[:n], g.Columns[:n], p.seen[:n]
+	p.limitRows()
 }
+
+func (p *parser) limitRows() { p.maxRows = min(p.rowsAsked, cells.RowLimit(len(p.grid.Names))) }
 
 // elements reads a chunk's share of the array. Chunks meet between a comma and the next element.
 func (p *parser) elements() error {
@@ -209,21 +228,73 @@ func (p *parser) row() error {
 	if !p.accept('{') {
 		return p.expected("an object, which is a row")
 	}
-	start, n := p.at-1, 0
-	for p.objects++; !p.accept('}'); n++ {
-		if n > 0 && !p.accept(',') {
-			return p.expected(", or }")
-		}
-		if err := p.member(n); err != nil {
-			return err
-		}
+	start, usual := p.at-1, p.members[:p.usual]
+	p.usual = 0
+	n, err := p.usualMembers(usual)
+	if err == nil && (n < len(usual) || !p.accept('}')) {
+		n, err = p.otherMembers(n)
+	}
+	if err != nil {
+		return err
 	}
 	p.key = nil
 	end := p.at
 	if !p.array && !p.atRowBreak() {
 		return p.expected("a line break after the object")
 	}
+	p.usual = n
 	return p.store(start, end, p.members[:n])
+}
+
+// usualMembers reads values for as long as the text between them is that of the last object, and returns how many.
+func (p *parser) usualMembers(usual []member) (n int, err error) {
+	data, at := p.data, p.at
+	for ; n < len(usual) && at+headSize <= len(data); n++ {
+		m := &usual[n]
+		if !m.lead.headIs((*[headSize]byte)(data[at:])) || !m.lead.isShort() && !m.lead.isAt(data, at) {
+			break
+		}
+		at += int(m.lead.size)
+		if at < len(data) && data[at] == '"' {
+			if end := plainEnd(data, at+1); end < len(data) && data[end] == '"' {
+				token := stringToken(data, cells.SpanOf(at+1, end))
+				m.value, m.isString, at = token.Span, token.Next == cells.String, end+1
+				continue
+			}
+		} else if end := numberEnd(data, at); end > at {
+			m.value, m.isString, at = cells.Span{Start: int32(at), End: int32(end)}, false, end
+			continue
+		}
+		p.at = at
+		if m.value, m.isString, err = p.value(m.col); err != nil {
+			p.key = p.seen[m.col].name
+			return n, err
+		}
+		at = p.at
+	}
+	p.at = at
+	return n, nil
+}
+
+// otherMembers reads the rest of an object, after so many usual members, and returns how many it has in all.
+func (p *parser) otherMembers(n int) (int, error) {
+	p.objects++
+	for i := range n {
+		col := p.members[i].col
+		p.key = p.seen[col].name
+		if err := p.see(col); err != nil {
+			return 0, err
+		}
+	}
+	for lead := p.at; !p.accept('}'); lead, n = p.at, n+1 {
+		if n > 0 && !p.accept(',') {
+			return 0, p.expected(", or }")
+		}
+		if err := p.member(n, lead); err != nil {
+			return 0, err
+		}
+	}
+	return n, nil
 }
 
 // atRowBreak passes blanks, and reports whether the line ends there or has another object.
@@ -236,7 +307,8 @@ func (p *parser) atRowBreak() bool {
 	return true
 }
 
-func (p *parser) member(n int) (err error) {
+// member reads the nth of an object, whose text starts at data[lead] with any comma.
+func (p *parser) member(n, lead int) (err error) {
 	if n == len(p.members) {
 		p.members = append(p.members, member{})
 	}
@@ -252,7 +324,9 @@ func (p *parser) member(n int) (err error) {
 	if !p.accept(':') {
 		return p.expected(":")
 	}
-	m.value, m.isString, err = p.value()
+	p.skipSpace()
+	m.lead = expect(p.data, lead, p.at)
+	m.value, m.isString, err = p.value(m.col)
 	return err
 }
 
@@ -323,6 +397,7 @@ func (p *parser) column(quoted []byte) (int, error) {
 	}
 	g.Names, g.Strings, g.Columns = append(g.Names, string(p.key)), append(g.Strings, false), append(g.Columns, nil)
 	p.columns[g.Names[col]] = col
+	p.limitRows()
 	folded := strings.ToLower(g.Names[col])
 	if _, known := p.byFolded[folded]; !known {
 		p.byFolded[folded] = col
@@ -333,7 +408,7 @@ func (p *parser) column(quoted []byte) (int, error) {
 
 func (p *parser) store(start, end int, members []member) error {
 	g := p.grid
-	if g.Rows >= p.maxRows || g.Rows >= cells.RowLimit(len(g.Names)) {
+	if g.Rows >= p.maxRows {
 		if err := p.flushBefore(nil); err != nil {
 			return err
 		}
@@ -341,14 +416,22 @@ func (p *parser) store(start, end int, members []member) error {
 	if g.Starts == nil {
 		p.makeRoom(len(p.data)/(end-start)+1, members)
 	}
-	for _, m := range members {
-		g.Columns[m.col] = append(padded(g.Columns[m.col], g.Rows), m.value)
-		g.Strings[m.col] = g.Strings[m.col] || m.isString
+	for i := range members {
+		m := &members[i]
+		spans := &g.Columns[m.col]
+		if len(*spans) < g.Rows {
+			*spans = padded(*spans, g.Rows)
+		}
+		*spans = append(*spans, m.value)
+		if m.isString {
+			g.Strings[m.col] = true
+		}
 		if m.value.IsNull() {
 			g.StatedNulls = append(g.StatedNulls, cells.Cell{RowStart: int32(start), Column: int32(m.col)})
 		}
 	}
-	g.Starts, g.Ends = append(g.Starts, int32(start)), append(g.Ends, int32(end))
+	g.Starts = append(g.Starts, int32(start))
+	g.Ends = append(g.Ends, int32(end))
 	g.Rows++
 	return nil
 }
@@ -356,10 +439,12 @@ func (p *parser) store(start, end int, members []member) error {
 // makeRoom spares the grid its growth, if the chunk has about so many rows like the first.
 func (p *parser) makeRoom(rows int, first []member) {
 	g := p.grid
-	rows = min(rows+rows/4, p.maxRows, cells.RowLimit(len(g.Names)))
-	g.Starts, g.Ends = make([]int32, 0, rows), make([]int32, 0, rows)
-	for _, m := range first {
-		g.Columns[m.col] = make([]cells.Span, 0, rows)
+	rows = min(2*rows, p.maxRows) | 8 // a multiple of a page would put a row in one cache set
+	s := p.scratch
+	s.spans, s.offsets = slices.Grow(s.spans[:0], len(first)*rows), slices.Grow(s.offsets[:0], 2*rows)
+	g.Starts, g.Ends = s.offsets[:0:rows], s.offsets[rows:rows:2*rows]
+	for i, m := range first {
+		g.Columns[m.col] = s.spans[i*rows : i*rows : (i+1)*rows]
 	}
 }
 

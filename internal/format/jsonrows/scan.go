@@ -21,6 +21,7 @@ type scanner struct {
 	data []byte
 	at   int
 	grid *cells.Grid
+	keys *knownKeys // nil until there is a nested value
 
 	inField bool // the JSON is the text of a field, where a key may be a number or a word
 }
@@ -61,14 +62,17 @@ func plainBytes(word uint64) int {
 	return bits.TrailingZeros64(special) >> 3
 }
 
-// plainEnd passes the bytes of a string that need no attention, but for some of the last eight of data.
+// plainEnd passes the bytes of a string that need no attention, but for some of the last 16 of data.
 func plainEnd(data []byte, at int) int {
-	for at+8 <= len(data) {
-		n := plainBytes(binary.LittleEndian.Uint64(data[at:]))
-		if n < 8 {
+	for at+16 <= len(data) {
+		// Two words at once spare a branch on the length of most strings, which is hard to predict.
+		words := (*[16]byte)(data[at:])
+		first := plainBytes(binary.LittleEndian.Uint64(words[:]))
+		n := first + -(first>>3)&plainBytes(binary.LittleEndian.Uint64(words[8:]))
+		if n < 16 {
 			return at + n
 		}
-		at += 8
+		at += 16
 	}
 	return at
 }
@@ -144,7 +148,8 @@ func codeUnit(text []byte) rune {
 	return -1
 }
 
-func (s *scanner) value() (span cells.Span, isString bool, err error) {
+// value reads that of a column.
+func (s *scanner) value(col int) (span cells.Span, isString bool, err error) {
 	var c byte
 	switch c, s.at = nextByte(s.data, s.at); c {
 	case '"':
@@ -152,7 +157,7 @@ func (s *scanner) value() (span cells.Span, isString bool, err error) {
 		span, err = s.string()
 		return span, stringToken(s.grid.Text, span).Next == cells.String, err
 	case '{', '[':
-		span, err = s.nested()
+		span, err = s.nested(col)
 	default:
 		span, s.at, err = s.literal(s.at)
 	}
@@ -164,6 +169,11 @@ func (s *scanner) literal(start int) (span cells.Span, end int, err error) {
 	if end = numberEnd(s.data, start); end > start {
 		return cells.Span{Start: int32(start), End: int32(end)}, end, nil
 	}
+	return s.word(start)
+}
+
+// word is literal for what is no number.
+func (s *scanner) word(start int) (span cells.Span, end int, err error) {
 	// Python writes the last three.
 	for _, word := range [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"} {
 		if bytes.HasPrefix(s.data[start:], []byte(word)) {
@@ -178,6 +188,32 @@ func (s *scanner) literal(start int) (span cells.Span, end int, err error) {
 
 // numberEnd returns the offset after the number at data[start], or start if there is none.
 func numberEnd(data []byte, start int) int {
+	if start+32 > len(data) {
+		return anyNumberEnd(data, start)
+	}
+	// Most numbers have few digits before their point, and no exponent.
+	text, from := (*[32]byte)(data[start:]), 0
+	if text[0] == '-' {
+		from = 1
+	}
+	whole := leadingDigits(binary.LittleEndian.Uint64(text[from:]))
+	at := (from + whole) & 15
+	if whole == 0 || text[from] == '0' && whole > 1 {
+		return anyNumberEnd(data, start)
+	}
+	if text[at] == '.' {
+		fraction := leadingDigits(binary.LittleEndian.Uint64(text[at+1:]))
+		if fraction > 0 {
+			at += 1 + fraction
+		}
+	}
+	if c := text[at&31]; c-'.' <= '9'-'.' || c|0x20 == 'e' {
+		return anyNumberEnd(data, start)
+	}
+	return start + at
+}
+
+func anyNumberEnd(data []byte, start int) int {
 	is := func(at int, a, b byte) bool { return at < len(data) && (data[at] == a || data[at] == b) }
 	from := start
 	if is(from, '-', '-') {
@@ -203,11 +239,18 @@ func numberEnd(data []byte, start int) int {
 	return at
 }
 
-// digitsEnd looks at a word first, since the lengths of numbers are hard to predict.
+// leadingDigits counts the bytes of a word before its first that is no digit.
+func leadingDigits(word uint64) int {
+	digits := word ^ '0'*eachByte
+	return bits.TrailingZeros64((digits+0x76*eachByte|digits)&highBits) >> 3
+}
+
+// digitsEnd looks at words first, since the lengths of numbers are hard to predict.
 func digitsEnd(data []byte, at int) int {
-	if at+8 <= len(data) {
-		digits := binary.LittleEndian.Uint64(data[at:]) ^ '0'*eachByte
-		at += bits.TrailingZeros64((digits+0x76*eachByte|digits)&highBits) >> 3
+	for ; at+8 <= len(data); at += 8 {
+		if n := leadingDigits(wordAt(data, at)); n < 8 {
+			return at + n
+		}
 	}
 	for at < len(data) && data[at]-'0' <= 9 {
 		at++

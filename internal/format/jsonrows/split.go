@@ -41,43 +41,46 @@ func put(part *cells.Grid, row int, at int32) (next int32) {
 	return at + 1
 }
 
-// offsetsOf counts the elements of each array, or the entries of each object, as the offsets of Arrow do.
-func offsetsOf(g *cells.Grid, col int, bracket byte, keyTokens int32) (offsets []int32, rowOf func(slot int) int) {
-	offsets = make([]int32, g.Rows+1)
-	var slots int32
-	for row, span := range g.Columns[col][:g.Rows] {
-		for at, end := bounds(g, span, bracket); at < end; at = after(g.Tokens, at+keyTokens) {
-			slots++
-		}
-		offsets[row+1] = slots
+// mostParts is how many elements the arrays of a column may have, or how many keys and values its objects.
+func mostParts(g *cells.Grid, col int, bracket byte) (tokens int) {
+	for _, span := range g.Columns[col][:g.Rows] {
+		first, end := bounds(g, span, bracket)
+		tokens += int(end - first)
 	}
-	return offsets, column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
+	return tokens
 }
 
 // Elements returns those of the arrays of a column, to be released, and the bounds of each row among them.
 func Elements(g *cells.Grid, col int) (elements *cells.Grid, offsets []int32) {
-	offsets, rowOf := offsetsOf(g, col, '[', 0)
-	elements = g.Part(col, types.ElementName, int(offsets[g.Rows]), rowOf)
+	offsets = make([]int32, g.Rows+1)
+	rowOf := column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
+	elements = g.Part(col, types.ElementName, mostParts(g, col, '['), rowOf)
 	slot := 0
-	for _, span := range g.Columns[col][:g.Rows] {
+	for row, span := range g.Columns[col][:g.Rows] {
 		for at, end := bounds(g, span, '['); at < end; slot++ {
 			at = put(elements, slot, at)
 		}
+		offsets[row+1] = int32(slot)
 	}
+	elements.Shorten(slot)
 	return elements, offsets
 }
 
 // Entries is [Elements] for the keys and the values of objects.
 func Entries(g *cells.Grid, col int) (keys, values *cells.Grid, offsets []int32) {
-	offsets, rowOf := offsetsOf(g, col, '{', 1)
-	keys = g.Part(col, types.KeyName, int(offsets[g.Rows]), rowOf)
+	offsets = make([]int32, g.Rows+1)
+	rowOf := column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
+	keys = g.Part(col, types.KeyName, mostParts(g, col, '{')/2, rowOf)
 	values = g.Part(col, types.ValueName, keys.Rows, rowOf)
 	slot := 0
-	for _, span := range g.Columns[col][:g.Rows] {
+	for row, span := range g.Columns[col][:g.Rows] {
 		for at, end := bounds(g, span, '{'); at < end; slot++ {
 			at = put(values, slot, put(keys, slot, at))
 		}
+		offsets[row+1] = int32(slot)
 	}
+	keys.Shorten(slot)
+	values.Shorten(slot)
 	return keys, values, offsets
 }
 
@@ -85,31 +88,35 @@ func Entries(g *cells.Grid, col int) (keys, values *cells.Grid, offsets []int32)
 type keyIndex struct {
 	keys    []string
 	numbers map[string]int
-	order   []int // of the keys of the last object, which the next one mostly repeats
+	// recent knows keys by their spans, since the parser mostly gives one span to all that are the same.
+	recent [recentKeys]struct {
+		span   cells.Span
+		number int32 // from 1
+	}
 }
 
-// guess reports whether a key is the one that the last object had at a position, and its number if so.
-func (x *keyIndex) guess(position int, key []byte) (int, bool) {
-	if position >= len(x.order) {
-		return 0, false
-	}
-	return x.order[position], x.keys[x.order[position]] == string(key)
+const recentKeys = 128
+
+func recentSlot(key cells.Span) uint32 { return uint32(key.Start) * 0x9e3779b1 >> 16 % recentKeys }
+
+// guess returns the number of a key, if it is a recent one.
+func (x *keyIndex) guess(key cells.Span) (int, bool) {
+	recent := &x.recent[recentSlot(key)]
+	return int(recent.number - 1), recent.span == key && recent.number > 0
 }
 
 // number returns that of a key which guess did not know. A new key gets the next.
-func (x *keyIndex) number(position int, key []byte) int {
-	number, known := x.numbers[string(key)]
+func (x *keyIndex) number(g *cells.Grid, key cells.Span) int {
+	number, known := x.numbers[string(g.Field(key))]
 	if !known {
 		if x.numbers == nil {
 			x.numbers = map[string]int{}
 		}
-		number, x.keys = len(x.keys), append(x.keys, string(key))
+		number, x.keys = len(x.keys), append(x.keys, string(g.Field(key)))
 		x.numbers[x.keys[number]] = number
 	}
-	if position == len(x.order) {
-		x.order = append(x.order, 0)
-	}
-	x.order[position] = number
+	recent := &x.recent[recentSlot(key)]
+	recent.span, recent.number = key, int32(number+1)
 	return number
 }
 
@@ -159,11 +166,11 @@ func Survey(g *cells.Grid, col, mostKeys int) Census {
 		if at < end {
 			c.Objects++
 		}
-		for position := 0; at < end; position, at = position+1, after(g.Tokens, at+1) {
-			key := g.Field(g.Tokens[at].Span)
-			number, ok := index.guess(position, key)
+		for ; at < end; at = after(g.Tokens, at+1) {
+			key := g.Tokens[at].Span
+			number, ok := index.guess(key)
 			if !ok {
-				number = index.number(position, key)
+				number = index.number(g, key)
 			}
 			if number == mostKeys {
 				c.Members, c.TooMany = nil, true

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -13,13 +12,13 @@ import (
 // deepestText is how deep a value may be nested, even if it is only kept as text.
 const deepestText = 10_000
 
-// tokenPool holds the [cells.Grid.Tokens] of chunks that are done.
-var tokenPool = sync.Pool{New: func() any { return new([]cells.Token) }}
-
-// nested reads an object or an array into the grid's tokens.
-func (s *scanner) nested() (cells.Span, error) {
+// nested reads an object or an array into the grid's tokens. Those in one place of all rows have the same column.
+func (s *scanner) nested(col int) (cells.Span, error) {
+	if s.keys == nil {
+		s.keys = new(knownKeys)
+	}
 	first := len(s.grid.Tokens)
-	end, err := s.container(s.at, 1)
+	end, err := s.container(s.at, 1, keyID(col))
 	if err != nil {
 		s.grid.Tokens = s.grid.Tokens[:first]
 		return cells.Span{}, err
@@ -28,29 +27,33 @@ func (s *scanner) nested() (cells.Span, error) {
 	return cells.NestedSpan(first), nil
 }
 
-// container reads the object or array at data[start], and returns the offset after it.
+// container reads the object or array at data[start], which lies in the value of a key, and returns the offset after it.
 // It is the loop in which nested JSON spends its time, so it keeps its position to itself unless it calls for help.
-func (s *scanner) container(start, depth int) (at int, err error) {
+func (s *scanner) container(start, depth int, parent keyID) (at int, err error) {
 	if depth > deepestText {
 		s.at = start
 		return 0, syntaxError{fmt.Errorf("the value is nested more than %d levels deep", deepestText)}
 	}
-	g, data := s.grid, s.data
+	g, data, keys := s.grid, s.data, s.keys
 	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
 	// Append grows by a quarter, and would copy the tokens of a huge row five times.
 	if 8*own > 7*cap(g.Tokens) {
 		g.Tokens = slices.Grow(g.Tokens, own)
 	}
 	g.Tokens = append(g.Tokens, cells.Token{})
+	key, guess := parent, &keys[parent].first
 	c, at := nextByte(data, start+1)
 	for more := c != closer; more; {
 		if isObject {
-			if end := plainEnd(data, at+1); c == '"' && end+1 < len(data) && data[end] == '"' && data[end+1] == ':' {
-				g.Tokens = append(g.Tokens, cells.Token{Span: cells.SpanOf(at+1, end)})
-				at = end + 2
-			} else if at, err = s.anyKey(c, at); err != nil {
+			k := &keys[*guess]
+			if at+headSize <= len(data) && k.headIs((*[headSize]byte)(data[at:])) && (k.isShort() || k.isAt(data, at)) {
+				g.Tokens = append(g.Tokens, k.token)
+				at += int(k.size)
+			} else if *guess, at, err = s.newKey(c, at, parent); err != nil {
 				return 0, err
 			}
+			key = *guess
+			guess = &keys[key].next
 			c, at = nextByte(data, at)
 		}
 		switch c {
@@ -58,18 +61,23 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 			if end := plainEnd(data, at+1); end < len(data) && data[end] == '"' {
 				g.Tokens = append(g.Tokens, stringToken(data, cells.SpanOf(at+1, end)))
 				at = end + 1
-			} else {
-				at, err = s.anyString(at)
+			} else if at, err = s.anyString(at); err != nil {
+				return 0, err
 			}
 		case '{', '[':
-			at, err = s.container(at, depth+1)
+			if at, err = s.container(at, depth+1, key); err != nil {
+				return 0, err
+			}
 		default:
-			var span cells.Span
-			span, at, err = s.literal(at)
+			end := numberEnd(data, at)
+			span := cells.Span{Start: int32(at), End: int32(end)}
+			if end == at {
+				if span, end, err = s.word(at); err != nil {
+					return 0, err
+				}
+			}
 			g.Tokens = append(g.Tokens, cells.Token{Span: span})
-		}
-		if err != nil {
-			return 0, err
+			at = end
 		}
 		c, at = nextByte(data, at)
 		if more = c == ','; more {
@@ -80,6 +88,21 @@ func (s *scanner) container(start, depth int) (at int, err error) {
 	}
 	g.Tokens[own] = cells.Token{Span: cells.Span{Start: int32(start), End: int32(at + 1)}, Next: int32(len(g.Tokens))}
 	return at + 1, nil
+}
+
+// newKey is anyKey for a key that was not the one expected. It also returns the key's place among those known.
+func (s *scanner) newKey(c byte, start int, parent keyID) (key keyID, at int, err error) {
+	g, data := s.grid, s.data
+	if end := plainEnd(data, start+1); c == '"' && end+1 < len(data) && data[end] == '"' && data[end+1] == ':' {
+		g.Tokens = append(g.Tokens, cells.Token{Span: cells.SpanOf(start+1, end)})
+		at = end + 2
+	} else if at, err = s.anyKey(c, start); err != nil {
+		return 0, 0, err
+	}
+	token := &g.Tokens[len(g.Tokens)-1]
+	key = s.keys.find(data, start, at, parent, *token)
+	*token = s.keys[key].token
+	return key, at, nil
 }
 
 // anyKey adds the token of the key that starts with c at data[start], and returns the offset after its colon.
@@ -175,7 +198,7 @@ func (s *scanner) wholeValue() (cells.Span, error) {
 	if s.skipSpace(); s.at == len(s.data) {
 		return cells.Span{}, nil
 	}
-	value, _, err := s.value()
+	value, _, err := s.value(0)
 	if s.skipSpace(); err == nil && s.at < len(s.data) {
 		err = s.expected("nothing after the value")
 	}
