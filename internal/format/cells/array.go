@@ -180,20 +180,18 @@ func integers[T int8 | int16 | int32 | int64](b *builder) error {
 			b.setNull(row)
 			continue
 		}
-		sign := bit(text[span.Start] == '-')
-		start := span.Start + int32(sign)
-		size, word := uint(span.End-start), load(text, start)
-		// Most integers fit in a word, and are read here without a call.
-		digits := alignDigits(word, size)
+		// Most integers fit in a word, and are read here without a call. A minus counts as a leading 0.
+		size, word := uint64(span.End-span.Start), load(text, span.Start)
+		sign := bit(byte(word) == '-')
+		digits := alignDigits(word+sign*('0'-'-'), uint(size))
 		n, ok := sumDigits(digits), allDigits(digits)
-		if size-1 >= 8 {
-			ok = size-1 < maxPlainDigits
-			if ok {
-				n, ok = appendDigits(0, text, start, span.End)
+		if size > 8 {
+			if ok = size-sign <= maxPlainDigits; ok {
+				n, ok = appendDigits(0, text, span.Start+int32(sign), span.End)
 			}
 		}
 		v := int64(n ^ -sign + sign)
-		ok = ok && bit(byte(word) == '0')&bit(size > 1) == 0
+		ok = ok && n >= leastOfDigits[(size-sign)%32]
 		if !ok || int64(T(v)) != v {
 			value, err := b.parse(row)
 			if err != nil {

@@ -21,6 +21,13 @@ const (
 
 var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
 
+// leastOfDigits holds the least number that has so many digits and no leading zero. None has no digits.
+var leastOfDigits = func() (least [32]uint64) {
+	least[0] = math.MaxUint64
+	copy(least[2:], powersOfTen[1:])
+	return least
+}()
+
 // maxPlainDigits keeps a number's digits within an int64.
 const maxPlainDigits = 18
 

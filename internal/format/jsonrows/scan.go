@@ -188,29 +188,27 @@ func (s *scanner) word(start int) (span cells.Span, end int, err error) {
 
 // numberEnd returns the offset after the number at data[start], or start if there is none.
 func numberEnd(data []byte, start int) int {
-	if start+32 > len(data) {
+	if start+8 > len(data) {
 		return anyNumberEnd(data, start)
 	}
-	// Most numbers have few digits before their point, and no exponent.
-	text, from := (*[32]byte)(data[start:]), 0
-	if text[0] == '-' {
-		from = 1
-	}
-	whole := leadingDigits(binary.LittleEndian.Uint64(text[from:]))
-	at := (from + whole) & 15
-	if whole == 0 || text[from] == '0' && whole > 1 {
+	// Most numbers end within a word. The next token waits only for that end, and not for the checks of the number.
+	word := wordAt(data, start)
+	above := word - '-'*eachByte
+	others := (above + (0x80-('9'+1-'-'))*eachByte | above) & highBits // than - . / and digits
+	if others == 0 {
 		return anyNumberEnd(data, start)
 	}
-	if text[at] == '.' {
-		fraction := leadingDigits(binary.LittleEndian.Uint64(text[at+1:]))
-		if fraction > 0 {
-			at += 1 + fraction
-		}
+	size := uint(bits.TrailingZeros64(others)) &^ 7    // in bits
+	marks := ^word & (0x10 * eachByte) & (1<<size - 1) // the bytes that are no digits
+	ok := size > 0 && byte(word>>size)|0x20 != 'e'
+	if marks != 0 {
+		point := uint(bits.TrailingZeros64(marks)) &^ 7
+		ok = ok && marks&(marks-1) == 0 && byte(word>>point) == '.' && point > 0 && point+8 < size
 	}
-	if c := text[at&31]; c-'.' <= '9'-'.' || c|0x20 == 'e' {
+	if !ok || byte(word) == '0' && byte(word>>8)-'0' <= 9 {
 		return anyNumberEnd(data, start)
 	}
-	return start + at
+	return start + int(size/8)
 }
 
 func anyNumberEnd(data []byte, start int) int {
