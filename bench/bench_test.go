@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"encoding/xml"
 	"os"
@@ -61,6 +62,9 @@ func TestReportComparesWithTheFastestPeer(t *testing.T) {
 	if tables := r.tables(); !strings.Contains(tables, "| 1.9× ") || !strings.Contains(tables, "| 8 MB ") {
 		t.Errorf("want a ratio of 1.9, and the smaller output of a peer:\n%s", tables)
 	}
+	if tables := r.tables(); !strings.Contains(tables, "| 2.5×"+missed) || !strings.Contains(tables, "| 1.12"+missed) {
+		t.Errorf("want the targets for time and size marked as missed:\n%s", tables)
+	}
 	var drawing struct {
 		Lines []struct{} `xml:"polyline"`
 	}
@@ -74,7 +78,7 @@ func TestSmallRunRefreshesTheDocs(t *testing.T) {
 	const upserts = "<!-- begin upserts -->\nstale\n<!-- end upserts -->\n"
 	dir := t.TempDir()
 	c := config{only: "^(insert-100|upsert-vectors-100|nested-parquet|shape-two-level|startup-append)$", peers: "polars", python: testenv.Python(t), rows: 2000, runs: 1, out: dir, docs: dir}
-	c.skep = testenv.Binary(t)
+	c.binary = testenv.Binary(t)
 	page := filepath.Join(dir, "performance.md")
 	if err := os.WriteFile(page, []byte(upserts+beginMark+"stale\n"+endMark+"\nafter"), 0o666); err != nil {
 		t.Fatal(err)
@@ -90,6 +94,57 @@ func TestSmallRunRefreshesTheDocs(t *testing.T) {
 	data, _ := os.ReadFile(filepath.Join(dir, "results.json"))
 	if err := json.Unmarshal(data, &r); err != nil || len(r.Results) != 5 || r.Results[0].Writers[0].Files != 100 {
 		t.Errorf("%v in %s", err, data)
+	}
+}
+
+func TestWideAndSerialCasesRefreshTheirParts(t *testing.T) {
+	dir := t.TempDir()
+	page := filepath.Join(dir, "performance.md")
+	const stale = "<!-- begin wide -->\nstale\n<!-- end wide -->\n<!-- begin serial -->\nstale\n<!-- end serial -->\n"
+	testenv.Check(t, os.WriteFile(page, []byte(stale), 0o666))
+	testenv.Check(t, run(t.Context(), config{
+		only: "^(serial-csv|wide-small-(incremental|merge|scan|append|convert)-.*)$", peers: "polars",
+		python: testenv.Python(t), binary: testenv.Binary(t), rows: 2000, runs: 1, out: dir, docs: dir,
+	}))
+	var r report
+	data, _ := os.ReadFile(filepath.Join(dir, "results.json"))
+	if err := json.Unmarshal(data, &r); err != nil || len(r.Results) != 7 {
+		t.Fatalf("%v in %s", err, data)
+	}
+	if s := r.Results[0].Serial; len(s.Stages) == 0 || s.Total < max(s.Alone, s.Stages[0].Share)-0.001 || s.Total > 1.001 {
+		t.Errorf("the serial share is %+v", s)
+	}
+	if text, _ := os.ReadFile(page); strings.Contains(string(text), "stale") || !strings.Contains(string(text), "| library ") {
+		t.Errorf("the page is now:\n%s", text)
+	}
+}
+
+func TestWritersMustAgreeOnTheirRows(t *testing.T) {
+	h, err := newHarness(t.Context(), config{
+		peers: "polars", python: testenv.Python(t), binary: testenv.Binary(t), rows: 2000, runs: 1, scratch: t.TempDir(),
+	}, wideCases())
+	testenv.Check(t, err)
+	cases, err := selectCases("^wide-large-delete-sql$")
+	testenv.Check(t, err)
+	cases[0].skep = sql("delete from t where status = 404")
+	if _, err := h.measure(t.Context(), cases); err == nil || !strings.Contains(err.Error(), "but should have") {
+		t.Errorf("skep deleted other rows than its peer, and the error is %v", err)
+	}
+}
+
+func TestOnlyAnOutclassedPeerRunsOnce(t *testing.T) {
+	var entrants []*entrant
+	for name, seconds := range map[string]float64{"skep": 9, floorName: 0.1, "polars": 2, "pyarrow": 3.9, "duckdb": 4.1} {
+		run := func(context.Context, string) (outcome, error) { return outcome{seconds: seconds}, nil }
+		startUp := &trial{root: t.TempDir(), result: result{benchCase: benchCase{Kind: startUp, library: (*trial).prepareScan}}}
+		entrants = append(entrants, &entrant{contender: contender{name, run}, trial: startUp})
+	}
+	h := harness{config: config{runs: 3}}
+	testenv.Check(t, h.race(t.Context(), entrants))
+	for _, e := range entrants {
+		if once := len(e.Runs) == 1; once != (e.name == "duckdb") {
+			t.Errorf("%s ran %d times", e.name, len(e.Runs))
+		}
 	}
 }
 

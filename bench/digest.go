@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"runtime"
@@ -80,38 +79,60 @@ func valueBytes(arr arrow.Array) func(row int) []byte {
 	return func(row int) []byte { return data[row*width:][:width] }
 }
 
-// digestInput reads with Arrow's own reader, so the expected value owes nothing to skep.
-func digestInput(path string, keys []string) (d digest, err error) {
+// digestInput takes the digest of an Arrow file, on all cores.
+func digestInput(path string, keys []string) (total digest, err error) {
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	err = eachBatch(path, func(rec arrow.Record) {
+		group.Go(func() error {
+			defer rec.Release()
+			d := digestBatch(rec, keys, 0)
+			mu.Lock()
+			defer mu.Unlock()
+			total.add(d)
+			return nil
+		})
+	})
+	err = errors.Join(err, group.Wait())
+	return total, err
+}
+
+// eachBatch reads with Arrow's own reader, so the expected rows owe nothing to skep. The batches belong to take.
+func eachBatch(path string, take func(arrow.Record)) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return d, err
+		return err
 	}
 	defer file.Close()
 	reader, err := ipc.NewFileReader(file)
 	if err != nil {
-		return d, err
+		return err
 	}
-	for {
-		rec, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return d, nil
-		} else if err != nil {
-			return d, err
+	for i := range reader.NumRecords() {
+		rec, err := reader.RecordAt(i)
+		if err != nil {
+			return err
 		}
-		d.add(digestBatch(rec, keys, 0))
+		take(rec)
 	}
+	return nil
 }
 
-func dataFiles(ctx context.Context, store blobstore.Store) (files []blobstore.Info, err error) {
+// dataFiles lists the Parquet files of a warehouse's table.
+func dataFiles(ctx context.Context, warehouse string) (store blobstore.Store, files []blobstore.Info, err error) {
+	if store, err = blobstore.Open(ctx, blobstore.Join(warehouse, tableName)); err != nil {
+		return nil, nil, err
+	}
 	for info, err := range store.List(ctx, "", blobstore.ListOptions{}) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if strings.HasSuffix(info.Key, ".parquet") && !strings.HasPrefix(info.Key, "_") {
 			files = append(files, info)
 		}
 	}
-	return files, nil
+	return store, files, nil
 }
 
 func countDirectories(files []blobstore.Info) int {

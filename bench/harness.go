@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -28,13 +29,26 @@ and then pass -python peers/bin/python`
 type harness struct {
 	config
 	dir      string
+	cwd      string // of the programs that it runs
+	datasets map[string]*dataset
 	rivals   []string          // the peers that are installed
 	versions map[string]string // of Go and the peers
 }
 
 func newHarness(ctx context.Context, c config, cases []benchCase) (_ *harness, err error) {
-	h := &harness{config: c, versions: map[string]string{"Go": strings.TrimPrefix(runtime.Version(), "go")}}
+	h := &harness{config: c, datasets: map[string]*dataset{}, versions: map[string]string{"Go": strings.TrimPrefix(runtime.Version(), "go")}}
 	runsPrograms := slices.ContainsFunc(cases, func(bc benchCase) bool { return !bc.Kind.inProcess() })
+	// The programs run in other directories.
+	for _, path := range []*string{&h.python, &h.binary, &h.scratch} {
+		if found, err := exec.LookPath(*path); err == nil {
+			*path = found
+		}
+		if _, err := os.Stat(*path); err == nil {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if runsPrograms {
 		if err := h.findPeers(ctx); err != nil {
 			return nil, err
@@ -47,18 +61,18 @@ func newHarness(ctx context.Context, c config, cases []benchCase) (_ *harness, e
 			}
 		}
 	}
-	if h.dir, err = os.MkdirTemp(c.scratch, "skep-bench-"); err != nil {
+	if h.dir, err = os.MkdirTemp(h.scratch, "skep-bench-"); err != nil {
 		return nil, err
 	}
 	if err := os.CopyFS(h.dir, scripts); err != nil {
 		os.RemoveAll(h.dir)
 		return nil, err
 	}
-	if runsPrograms && h.skep == "" {
-		h.skep = filepath.Join(h.dir, "skep.exe") // Windows needs the ending, and others ignore it
-		build := exec.CommandContext(ctx, "go", "build", "-o", h.skep, "github.com/skeplake/skep/cmd/skep")
+	if runsPrograms && h.binary == "" {
+		h.binary = filepath.Join(h.dir, "skep.exe") // Windows needs the ending, and others ignore it
+		build := exec.CommandContext(ctx, "go", "build", "-o", h.binary, "github.com/skeplake/skep/cmd/skep")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if _, err := execute(build); err != nil {
+		if _, err := h.execute(build); err != nil {
 			os.RemoveAll(h.dir)
 			return nil, err
 		}
@@ -85,15 +99,24 @@ func (h *harness) findPeers(ctx context.Context) error {
 }
 
 func (h *harness) runPython(ctx context.Context, script string, args ...string) (outcome, error) {
-	return execute(exec.CommandContext(ctx, h.python, append([]string{"-c", script}, args...)...))
+	return h.execute(exec.CommandContext(ctx, h.python, append([]string{"-c", script}, args...)...))
 }
 
 func (h *harness) runScript(ctx context.Context, name string, args ...string) (outcome, error) {
-	return execute(exec.CommandContext(ctx, h.python, append([]string{filepath.Join(h.dir, name)}, args...)...))
+	return h.execute(exec.CommandContext(ctx, h.python, append([]string{filepath.Join(h.dir, name)}, args...)...))
+}
+
+// runTimed runs a script that prints its own time, which leaves out Python's start and imports.
+func (h *harness) runTimed(ctx context.Context, script string, args ...string) (outcome, error) {
+	o, err := h.runScript(ctx, script, args...)
+	if err == nil {
+		o.seconds, err = strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
+	}
+	return o, err
 }
 
 func (h *harness) runSkep(ctx context.Context, warehouse string, args ...string) (outcome, error) {
-	return execute(exec.CommandContext(ctx, h.skep, append([]string{"-w", warehouse}, args...)...))
+	return h.execute(exec.CommandContext(ctx, h.binary, append([]string{"-w", warehouse}, args...)...))
 }
 
 // outcome is what one run cost.
@@ -101,15 +124,19 @@ type outcome struct {
 	seconds, cpuSeconds float64
 	peakBytes           int64
 	stdout              string
+	scanned             digest // the rows of a run that only reads
 }
 
-func execute(cmd *exec.Cmd) (outcome, error) {
+func (h *harness) execute(cmd *exec.Cmd) (outcome, error) {
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = h.cwd, &stdout, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		return outcome{}, fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	state := cmd.ProcessState
-	return outcome{time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peakMemory(state), stdout.String()}, nil
+	return outcome{
+		seconds: time.Since(start).Seconds(), cpuSeconds: (state.UserTime() + state.SystemTime()).Seconds(),
+		peakBytes: peakMemory(state), stdout: stdout.String(),
+	}, nil
 }

@@ -26,21 +26,21 @@ import (
 )
 
 type config struct {
-	only, peers, python, skep string
-	scratch, out, docs        string
-	rows, runs                int
-	list, json                bool
+	only, peers, python, binary string
+	scratch, out, docs          string
+	rows, runs                  int
+	list, json                  bool
 }
 
 func main() {
 	var c config
-	flag.StringVar(&c.only, "only", "", "run the cases whose names match this `regexp`")
+	flag.StringVar(&c.only, "only", "", "run the cases whose name, or whose part of performance.md, matches this `regexp`")
 	flag.BoolVar(&c.list, "list", false, "list the cases and exit")
 	flag.IntVar(&c.rows, "rows", fullRows, "rows of the main workload; other cases scale with it")
 	flag.IntVar(&c.runs, "runs", 5, "runs of each writer in each case")
 	flag.StringVar(&c.peers, "peers", "duckdb,polars", "other writers: any of duckdb, polars and pyarrow")
 	flag.StringVar(&c.python, "python", cmp.Or(os.Getenv("SKEP_TEST_PYTHON"), "python3"), "the `interpreter` that has numpy, pyarrow and the peers")
-	flag.StringVar(&c.skep, "skep", "", "the `binary` to time (default: build ./cmd/skep)")
+	flag.StringVar(&c.binary, "skep", "", "the `binary` to time (default: build ./cmd/skep)")
 	flag.StringVar(&c.scratch, "scratch", "", "a `directory` on the disk to measure, with 15 GB free (default: the temporary one)")
 	flag.StringVar(&c.out, "out", "bench/out", "the `directory` for results.json and performance.svg")
 	flag.StringVar(&c.docs, "docs", "", "also refresh the parts of performance.md that the run covers, in this `directory`")
@@ -63,7 +63,7 @@ func run(ctx context.Context, c config) error {
 	}
 	if c.list {
 		for _, bc := range selected {
-			fmt.Printf("%-24s %s\n", bc.Name, bc.Title)
+			fmt.Printf("%-32s %s\n", bc.Name, bc.Title)
 		}
 		return nil
 	}
@@ -76,15 +76,18 @@ func run(ctx context.Context, c config) error {
 	}
 	defer os.RemoveAll(h.dir)
 	r := report{Date: time.Now().Format(time.DateOnly), Machine: describeMachine(h.dir), Versions: h.versions, Rows: c.rows, Runs: c.runs}
-	for _, bc := range selected {
-		result, err := h.measure(ctx, bc)
+	for len(selected) > 0 {
+		together := 1
+		for together < len(selected) && selected[0].sharesPeers(selected[together]) {
+			together++
+		}
+		results, err := h.measure(ctx, selected[:together])
 		if err != nil {
 			// The cases before it may have taken many minutes.
-			return errors.Join(fmt.Errorf("%s: %w", bc.Name, err), r.publish(config{out: c.out, json: c.json}))
+			return errors.Join(fmt.Errorf("%s: %w", selected[0].Name, err), r.publish(config{out: c.out, json: c.json}))
 		}
-		if result != nil {
-			r.Results = append(r.Results, *result)
-		}
+		r.Results, selected = append(r.Results, results...), selected[together:]
+		h.keepDatasets(selected)
 	}
 	return r.publish(c)
 }
@@ -94,7 +97,9 @@ func selectCases(pattern string) ([]benchCase, error) {
 	if err != nil {
 		return nil, fmt.Errorf("-only: %w", err)
 	}
-	selected := slices.DeleteFunc(allCases(), func(bc benchCase) bool { return !only.MatchString(bc.Name) })
+	selected := slices.DeleteFunc(allCases(), func(bc benchCase) bool {
+		return !only.MatchString(bc.Name) && !only.MatchString(bc.Kind.part())
+	})
 	if len(selected) == 0 {
 		return nil, fmt.Errorf("no case matches %q; -list shows them", pattern)
 	}

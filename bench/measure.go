@@ -6,22 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/skeplake/skep/blobstore"
-	"github.com/skeplake/skep/internal/testkit/emulator"
 )
 
 // contender is one writer in one case.
 type contender struct {
 	name string
-	// run writes below the location out, which is new each time.
+	// run writes the table t below the location out, which is new each time.
 	run func(ctx context.Context, out string) (outcome, error)
 }
 
@@ -29,214 +27,148 @@ type contender struct {
 type trial struct {
 	*harness
 	result
-	work   string // for its inputs and outputs
-	root   string // of the outputs
-	input  string
-	source string // the warehouse of an insertQuery, an upsertRows or a startUp case
-	want   digest
-	floor  floor
+	data  *dataset
+	work  string // a directory of its own
+	root  string // of the outputs
+	want  digest
+	floor floor
 }
 
-// measure runs a case, or returns nil if it needs a program that is missing.
-func (h *harness) measure(ctx context.Context, bc benchCase) (*result, error) {
-	t := &trial{harness: h, result: result{benchCase: bc}, work: filepath.Join(h.dir, bc.Name)}
-	t.root, t.source = t.work, filepath.Join(t.work, "warehouse")
-	defer os.RemoveAll(t.work)
-	if err := os.Mkdir(t.work, 0o777); err != nil {
-		return nil, err
-	}
-	if bc.Kind == loadToS3 {
-		server, err := emulator.Start(ctx, emulator.SeaweedFS, t.work)
-		if errors.Is(err, exec.ErrNotFound) {
-			log.Printf("%s is skipped: put SeaweedFS's weed on PATH (conda-forge has it as seaweedfs)", bc.Name)
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		defer server.Close()
-		for _, setting := range server.Env() {
-			name, value, _ := strings.Cut(setting, "=")
-			os.Setenv(name, value)
-		}
-		t.root = server.URL
-	}
-	switch bc.Kind {
-	case soakStream:
-		return &t.result, t.soak(ctx)
-	case streamRows:
-		t.Rows = int(float64(t.rows) * t.scale)
-		contenders, err := t.prepareStructs()
+// entrant is a contender during a race.
+type entrant struct {
+	contender
+	trial    *trial
+	outcomes []outcome
+	measurement
+}
+
+// measure runs cases that share their peers. It returns no result if they need a program that is missing.
+func (h *harness) measure(ctx context.Context, cases []benchCase) (results []result, err error) {
+	work := filepath.Join(h.dir, "work")
+	defer os.RemoveAll(work)
+	var own, others []*entrant
+	for _, bc := range cases {
+		t, err := h.newTrial(bc, filepath.Join(work, bc.Name))
 		if err != nil {
 			return nil, err
 		}
-		return &t.result, t.race(ctx, contenders)
+		if alone := map[kind]func(context.Context) error{soakStream: t.soak, traceLoad: t.traceLoad}[bc.Kind]; alone != nil {
+			err := alone(ctx)
+			return []result{t.result}, err
+		}
+		if bc.onS3 {
+			stop, err := t.startS3(ctx)
+			if errors.Is(err, exec.ErrNotFound) {
+				log.Printf("%s is skipped: put SeaweedFS's weed on PATH (conda-forge has it as seaweedfs)", bc.Name)
+				return nil, nil
+			} else if err != nil {
+				return nil, err
+			}
+			defer stop()
+		}
+		contenders, err := t.prepare(ctx)
+		if err != nil {
+			return nil, err
+		}
+		own = append(own, &entrant{contender: contenders[0], trial: t})
+		if len(own) == 1 {
+			for _, c := range contenders[1:] {
+				others = append(others, &entrant{contender: c, trial: t})
+			}
+		}
 	}
-	if err := t.prepare(ctx); err != nil {
+	if err := h.race(ctx, slices.Concat(own, others)); err != nil {
 		return nil, err
 	}
-	return &t.result, t.race(ctx, t.contenders())
+	for _, skep := range own {
+		if got, want := skep.trial.want, own[0].trial.want; got != want {
+			return nil, fmt.Errorf("%s has %v, but the peers have %v", skep.trial.Name, got, want)
+		}
+		res := skep.trial.result
+		for _, e := range append([]*entrant{skep}, others...) {
+			res.Writers = append(res.Writers, e.measurement)
+		}
+		res.compare()
+		results = append(results, res)
+	}
+	return results, nil
 }
 
-// prepare makes the input and takes its digest.
-func (t *trial) prepare(ctx context.Context) (err error) {
-	if t.Kind == startUp {
-		_, err := t.runSkep(ctx, t.source, "-e", "create table events (id int) partitioned by (day string)")
-		return err
+func (h *harness) newTrial(bc benchCase, work string) (_ *trial, err error) {
+	t := &trial{harness: h, result: result{benchCase: bc}, work: work, root: work}
+	t.Rows = max(int(float64(h.rows)*bc.scale), 200)
+	if t.data, err = h.datasetOf(bc); err != nil {
+		return nil, err
 	}
-	t.Rows = int(float64(t.rows) * t.scale)
-	for _, format := range slices.Compact([]string{"arrow", t.format}) {
-		t.input = filepath.Join(t.work, "input."+format)
-		if _, err := t.runScript(ctx, t.script, strconv.Itoa(t.Rows), strconv.Itoa(t.Partitions), t.input, t.shape); err != nil {
-			return err
+	h.cwd = t.data.dir
+	return t, os.MkdirAll(work, 0o777)
+}
+
+// prepare makes the inputs, and returns the contenders with skep first.
+func (t *trial) prepare(ctx context.Context) (_ []contender, err error) {
+	if t.leaves != "" {
+		if t.want, err = t.digestOf(ctx, t.leaves); err != nil {
+			return nil, err
 		}
 	}
-	if t.Kind == upsertRows {
-		return t.prepareUpsert(ctx)
+	if t.library != nil {
+		return t.library(t, ctx)
 	}
-	if t.want, err = digestInput(filepath.Join(t.work, "input.arrow"), strings.Split(t.keys, ",")); err != nil {
-		return err
-	}
-	if t.Kind == insertQuery {
-		_, err = t.runSkep(ctx, t.source, "load", "staging", t.input)
-	}
-	return err
+	return t.contenders(ctx)
 }
 
-func (t *trial) contenders() []contender {
-	if t.Kind == startUp {
-		return t.startUpContenders()
-	}
-	if t.Kind == upsertRows {
-		return t.upsertContenders()
-	}
-	all := []contender{{"skep", t.load}}
-	if t.Kind == insertQuery {
-		all[0].run = t.insert
-	}
-	for _, peer := range t.rivals {
-		// DuckDB would have to download an extension for S3.
-		if t.Kind != atScale && (t.Kind != loadToS3 || peer == "polars") {
-			all = append(all, contender{peer, func(ctx context.Context, out string) (outcome, error) { return t.runPeer(ctx, peer, out) }})
-		}
-	}
-	if t.Kind == loadFile || t.Kind == insertQuery {
-		all = append(all, contender{floorName, func(ctx context.Context, out string) (outcome, error) { return t.floor.run(ctx, t.input, out) }})
-	}
-	return all
-}
-
-func (t *trial) startUpContenders() []contender {
-	all := []contender{{"skep", func(ctx context.Context, _ string) (outcome, error) {
-		return t.runSkep(ctx, t.source, "-e", t.statement)
-	}}}
-	if slices.Contains(t.rivals, "duckdb") {
-		all = append(all, contender{"duckdb", func(ctx context.Context, _ string) (outcome, error) { return t.runPython(ctx, "import duckdb") }})
-	}
-	return all
-}
-
-func (t *trial) load(ctx context.Context, out string) (outcome, error) {
-	warehouse, table := blobstore.Split(out)
-	args := []string{"load", table, t.input, "--partition-by", t.keys}
-	if t.iceberg {
-		args = append(args, "--property", "skep.iceberg=true")
-	}
-	if t.MemoryMiB == 0 {
-		return t.runSkep(ctx, warehouse, args...)
-	}
-	shell := []string{"-c", `ulimit -n 128 && exec "$@"`, "sh", t.skep, "-w", warehouse}
-	args = append(args, "--memory", fmt.Sprint(t.MemoryMiB, "MiB"))
-	return execute(exec.CommandContext(ctx, "sh", append(shell, args...)...))
-}
-
-func (t *trial) insert(ctx context.Context, out string) (outcome, error) {
-	create := `drop table if exists orders;
-		create table orders (order_id bigint, placed_at timestamp, customer_id bigint, product string,
-		quantity int, price double, note string) partitioned by (shop int) location '%s'`
-	if _, err := t.runSkep(ctx, t.source, "-e", fmt.Sprintf(create, strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(out))); err != nil {
-		return outcome{}, err
-	}
-	return t.runSkep(ctx, t.source, "-e", `set hive.exec.dynamic.partition.mode=nonstrict;
-		insert overwrite table orders partition (shop) select * from staging`)
-}
-
-// runPeer counts the time that the peer reports, which leaves out Python's start and imports.
-func (t *trial) runPeer(ctx context.Context, peer, out string) (outcome, error) {
-	return t.runTimed(ctx, "peer.py", peer, t.input, out, t.keys)
-}
-
-// runTimed runs a script that prints its own time.
-func (t *trial) runTimed(ctx context.Context, script string, args ...string) (outcome, error) {
-	o, err := t.runScript(ctx, script, args...)
-	if err == nil {
-		o.seconds, err = strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
-	}
-	return o, err
-}
-
-// race lets the contenders take turns, so that other load on the machine touches all alike.
-func (t *trial) race(ctx context.Context, contenders []contender) error {
-	t.Writers = make([]measurement, len(contenders))
-	outcomes := make([][]outcome, len(contenders))
-	for round := range t.runs {
-		for i, c := range contenders {
-			out := blobstore.Join(t.root, fmt.Sprint(c.name, "_", round))
-			if t.Kind.inProcess() {
-				runtime.GC() // both writers sync, and a service keeps its heap
-			} else {
-				settle()
+// race lets the entrants take turns, so that other load on the machine touches all alike.
+func (h *harness) race(ctx context.Context, entrants []*entrant) error {
+	for round := range h.runs {
+		for _, e := range entrants {
+			if round > 0 && e.outclassed(entrants) {
+				continue
 			}
-			o, err := c.run(ctx, out)
-			if err == nil && round == 0 && t.Kind != startUp {
-				err = t.inspect(ctx, &t.Writers[i], c.name, out)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-			log.Printf("%-24s %-10s %7.3f s, %7.3f s of CPU", t.Name, c.name, o.seconds, o.cpuSeconds)
-			outcomes[i] = append(outcomes[i], o)
-			if t.Kind != loadToS3 {
-				os.RemoveAll(out)
+			if err := e.runOnce(ctx); err != nil {
+				return fmt.Errorf("%s: %w", e.name, err)
 			}
 		}
 	}
-	for i, c := range contenders {
-		t.Writers[i].summarize(c.name, outcomes[i])
+	for _, e := range entrants {
+		e.summarize(e.outcomes)
 	}
-	t.compare()
 	return nil
 }
 
-// inspect counts a writer's files, and fails unless they hold the rows of the input.
-func (t *trial) inspect(ctx context.Context, m *measurement, name, out string) error {
-	if name == floorName {
+// outclassed is true of a peer whose first run took over a second, and over twice as long as that of another.
+// It does not decide the ratio, and such runs would be most of the benchmark's time.
+func (e *entrant) outclassed(entrants []*entrant) bool {
+	fastest := math.Inf(1)
+	for _, other := range entrants {
+		if isPeer(other.name) {
+			fastest = min(fastest, other.outcomes[0].seconds)
+		}
+	}
+	return isPeer(e.name) && e.outcomes[0].seconds > max(2*fastest, 1)
+}
+
+func (e *entrant) runOnce(ctx context.Context) error {
+	t := e.trial
+	out := blobstore.Join(t.root, fmt.Sprint(e.name, "_", len(e.outcomes)))
+	if t.library != nil {
+		runtime.GC() // both writers sync, and a service keeps its heap
+	} else {
+		settle()
+	}
+	o, err := e.run(ctx, out)
+	if err == nil && len(e.outcomes) == 0 {
+		e.Name = e.name
+		err = t.inspect(ctx, &e.measurement, o, out)
+	}
+	if err != nil {
+		return err
+	}
+	log.Printf("%-32s %-10s %7.3f s, %7.3f s of CPU", t.Name, e.name, o.seconds, o.cpuSeconds)
+	e.outcomes = append(e.outcomes, o)
+	if t.onS3 {
 		return nil
 	}
-	store, err := blobstore.Open(ctx, out)
-	if err != nil {
-		return err
-	}
-	var files []blobstore.Info
-	var got digest
-	if t.Kind == upsertRows && name == "skep" {
-		files, got, err = t.upserted(ctx, store)
-	} else if files, err = dataFiles(ctx, store); err == nil {
-		got, err = digestOutput(ctx, store, files)
-	}
-	if err != nil {
-		return err
-	}
-	if got != t.want {
-		return fmt.Errorf("the output has %v, but the input has %v", got, t.want)
-	}
-	m.Files, m.Partitions = len(files), countDirectories(files)
-	for _, f := range files {
-		m.Bytes += f.Size
-	}
-	if name == "skep" {
-		t.floor.files = files
-	}
-	return nil
+	return os.RemoveAll(out)
 }
 
 func median[T cmp.Ordered](outcomes []outcome, of func(outcome) T) T {

@@ -29,6 +29,8 @@ type result struct {
 	Writers []measurement `json:"writers,omitempty"`
 	// Samples are those of a soak, which has no Writers.
 	Samples []sample `json:"samples,omitempty"`
+	// Serial is that of a traced load, which has none either.
+	Serial *serialShare `json:"serial,omitempty"`
 }
 
 type measurement struct {
@@ -42,8 +44,7 @@ type measurement struct {
 	Bytes      int64     `json:"bytes,omitempty"`
 }
 
-func (m *measurement) summarize(name string, outcomes []outcome) {
-	m.Name = name
+func (m *measurement) summarize(outcomes []outcome) {
 	m.Seconds = median(outcomes, func(o outcome) float64 { return o.seconds })
 	m.CPUSeconds = median(outcomes, func(o outcome) float64 { return o.cpuSeconds })
 	for _, o := range outcomes {
@@ -59,8 +60,10 @@ func (r *result) writer(name string) measurement {
 	return measurement{}
 }
 
+func isPeer(name string) bool { return name != "skep" && name != floorName }
+
 func (r *result) peers() []measurement {
-	return slices.DeleteFunc(slices.Clone(r.Writers[1:]), func(m measurement) bool { return m.Name == floorName })
+	return slices.DeleteFunc(slices.Clone(r.Writers), func(m measurement) bool { return !isPeer(m.Name) })
 }
 
 func (r *result) compare() {
@@ -108,49 +111,62 @@ type part struct{ name, text string }
 
 // parts returns those of which a case has run.
 func (r *report) parts() (parts []part) {
-	add := func(name string, results []result, tables string) {
+	add := func(results []result, tables string) {
 		if len(results) > 0 {
-			parts = append(parts, part{name, r.conditions(results[0]) + tables})
+			parts = append(parts, part{results[0].Kind.part(), r.conditions(results) + tables})
 		}
 	}
-	races := r.of(loadFile, insertQuery, loadToS3)
-	add("results", r.of(loadFile, insertQuery, loadToS3, atScale, startUp),
+	races := r.of(loadFile)
+	add(r.of(loadFile, atScale, startUp),
 		section("Time", races, timeColumns(writers(races)))+
 			section("Output size and peak memory", races, sizeColumns(writers(races)))+
 			section("At scale", r.of(atScale), scaleColumns())+
 			section("Small jobs", r.of(startUp), startUpColumns()))
 
+	add(r.of(traceLoad), section("Share of a load's work", r.of(traceLoad), serialColumns()))
+
 	upserts := r.of(upsertRows)
-	add("upserts", upserts, section("Time of an upsert", upserts, raceColumns(writers(upserts)))+
+	add(upserts, section("Time of an upsert", upserts, raceColumns(writers(upserts)))+
 		section("Size and peak memory of an upsert", upserts, sizeColumns(writers(upserts))))
 
-	add("streams", r.of(streamRows), section("Structs per second", r.of(streamRows), streamColumns()))
+	var sizes strings.Builder
+	for _, scale := range []float64{smallScale, largeScale} {
+		if jobs := slices.DeleteFunc(r.of(wideJob), func(res result) bool { return res.scale != scale }); len(jobs) > 0 {
+			sizes.WriteString(section(figure("On %d rows", jobs[0].Rows), jobs, wideColumns()))
+		}
+	}
+	add(r.of(wideJob), sizes.String())
+
+	add(r.of(streamRows), section("Structs per second", r.of(streamRows), streamColumns()))
 
 	var soaks strings.Builder
 	for _, res := range r.of(soakStream) {
 		soaks.WriteString(section(res.Title, res.Samples, soakColumns()))
 	}
-	add("soak", r.of(soakStream), soaks.String())
+	add(r.of(soakStream), soaks.String())
 	return parts
 }
 
-// conditions says how a result, and the others of its part, were measured.
-func (r *report) conditions(res result) string {
+// conditions says how the results of one part were measured.
+func (r *report) conditions(results []result) string {
 	var versions []string
+	ran := writers(results)
 	for _, name := range slices.Sorted(maps.Keys(r.Versions)) {
-		if name == "Go" || name == parquetGoName && res.Kind == streamRows || name != parquetGoName && !res.Kind.inProcess() {
+		if name == "Go" || slices.ContainsFunc(ran, func(writer string) bool { return displayName(writer) == name }) {
 			versions = append(versions, name+" "+r.Versions[name])
 		}
 	}
-	rows, runs := r.Rows, fmt.Sprintf("Medians of %d runs", r.Runs)
-	if res.Kind.inProcess() {
-		rows = res.Rows
+	runs := fmt.Sprintf("Medians of %d runs", r.Runs)
+	switch first := results[0]; first.Kind {
+	case soakStream:
+		runs = figure("One run on %d rows", first.Rows)
+	case streamRows:
+		runs += figure(" on %d rows", first.Rows)
+	case wideJob: // its headings give the rows
+	default:
+		runs += figure(" on %d rows", r.Rows)
 	}
-	if res.Kind == soakStream {
-		runs = "One run"
-	}
-	return fmt.Sprintf("Measured on %s: %s; %s.\n%s on %s rows.\n\n",
-		r.Date, r.Machine, strings.Join(versions, ", "), runs, figure("%d", rows))
+	return fmt.Sprintf("Measured on %s: %s; %s.\n%s.\n\n", r.Date, r.Machine, strings.Join(versions, ", "), runs)
 }
 
 func (r *report) tables() string {

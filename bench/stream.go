@@ -28,7 +28,7 @@ type structRace[T any] struct {
 }
 
 // prepareStructs makes the rows of a case, takes their digest and returns the two writers.
-func (t *trial) prepareStructs() ([]contender, error) {
+func (t *trial) prepareStructs(context.Context) ([]contender, error) {
 	const day = 24 * time.Hour
 	m := newRowMaker(t.Rows, time.Duration(t.Partitions)*day)
 	switch t.shape {
@@ -112,7 +112,7 @@ func (r structRace[T]) stream(ctx context.Context, out string) (outcome, error) 
 	if err != nil {
 		return outcome{}, err
 	}
-	t, err := table.Create(ctx, out, table.Definition{Schema: schema, PartitionBy: r.partitionBy})
+	t, err := table.Create(ctx, filepath.Join(out, tableName), table.Definition{Schema: schema, PartitionBy: r.partitionBy})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -148,12 +148,12 @@ func (f *parquetFile[T]) write(rows []T) error {
 func (r structRace[T]) parquetGo(_ context.Context, out string) (outcome, error) {
 	files := map[string]*parquetFile[T]{}
 	for i := range r.rows {
-		key, dir := r.key(&r.rows[i]), out
+		key, dir := r.key(&r.rows[i]), filepath.Join(out, tableName)
 		if files[key] != nil {
 			continue
 		}
 		if r.keyOf != nil {
-			dir = filepath.Join(out, r.keyName()+"="+key)
+			dir = filepath.Join(dir, r.keyName()+"="+key)
 		}
 		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return outcome{}, err

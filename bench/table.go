@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -22,7 +23,38 @@ func caseColumns() []tableColumn {
 }
 
 func ratioColumns() []tableColumn {
-	return []tableColumn{{"times as fast", func(r *result) string { return figure("%.1f×", r.Ratio) }}}
+	return []tableColumn{{"times as fast", func(r *result) string {
+		return figure("%.1f×", math.Floor(10*r.Ratio+1e-9)/10) // rounded down, so that a near miss does not look like a hit
+	}}}
+}
+
+const missed = ", **missed**"
+
+func targetColumn() tableColumn {
+	return tableColumn{"target", func(r *result) string {
+		if r.Ratio > 0 && r.Ratio < r.Target {
+			return figure("%g×", r.Target) + missed
+		}
+		return figure("%g×", r.Target)
+	}}
+}
+
+// sizeTarget is the most that skep's output should be of the smallest peer's.
+const sizeTarget = 1.05
+
+func sizeRatioColumn() tableColumn {
+	return tableColumn{"size ÷ smallest peer's", func(r *result) string {
+		var ratio float64
+		for _, m := range r.peers() {
+			if m.Bytes > 0 {
+				ratio = max(ratio, float64(r.Writers[0].Bytes)/float64(m.Bytes))
+			}
+		}
+		if ratio > sizeTarget {
+			return figure("%.2f", ratio) + missed
+		}
+		return figure("%.2f", ratio)
+	}}
 }
 
 func perWriter(names []string, cell func(measurement) string) (columns []tableColumn) {
@@ -33,7 +65,7 @@ func perWriter(names []string, cell func(measurement) string) (columns []tableCo
 }
 
 func raceColumns(names []string) []tableColumn {
-	return slices.Concat(caseColumns(), perWriter(names, seconds), ratioColumns())
+	return slices.Concat(caseColumns(), perWriter(names, seconds), ratioColumns(), []tableColumn{targetColumn()})
 }
 
 func timeColumns(names []string) []tableColumn {
@@ -54,7 +86,30 @@ func sizeColumns(names []string) []tableColumn {
 		}
 		return strings.Join(slices.DeleteFunc(cells, func(cell string) bool { return cell == "" }), ", ")
 	}
-	return slices.Concat(caseColumns(), perWriter(names, cost))
+	return slices.Concat(caseColumns(), perWriter(names, cost), []tableColumn{sizeRatioColumn()})
+}
+
+func wideColumns() []tableColumn {
+	millis := func(m measurement) string { return figure("%.0f ms", 1000*m.Seconds) }
+	other := func(r *result) string {
+		for _, name := range []string{parquetGoName, unlinkName} {
+			if m := r.writer(name); m.Seconds > 0 {
+				return name + " " + millis(m)
+			}
+		}
+		return ""
+	}
+	return slices.Concat(caseColumns()[:1], []tableColumn{{"through", func(r *result) string { return r.Door }}},
+		perWriter([]string{"skep", "duckdb", "polars"}, millis), []tableColumn{{"other", other}},
+		ratioColumns(), []tableColumn{targetColumn(), sizeRatioColumn()})
+}
+
+func serialColumns() []tableColumn {
+	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+	return append(caseColumns()[:1],
+		tableColumn{"serial", func(r *result) string { return percent(r.Serial.Total) }},
+		tableColumn{"done alone", func(r *result) string { return percent(r.Serial.Alone) }},
+		tableColumn{"serial stages", func(r *result) string { return r.Serial.largest() }})
 }
 
 func scaleColumns() []tableColumn {
