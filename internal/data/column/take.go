@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
+
+	"github.com/skeplake/skep/internal/memory"
 )
 
 // Take copies the given rows of a canonical array. A negative row gives NULL.
@@ -245,9 +248,11 @@ func gatherValidity[I index](c *Chunks, places []I) []byte {
 	valid := NewBitmap(len(places))
 	for i, place := range places {
 		if at := Place(place); at >= 0 {
-			if v := &c.views[at.Chunk()]; v.valid == nil || bitutil.BitIsSet(v.valid, v.bit+at.Row()) {
-				bitutil.SetBit(valid, i)
+			v, bit := &c.views[at.Chunk()], byte(1)
+			if v.valid != nil { // no branch on the bit itself, which could not be foreseen
+				bit = v.valid[(v.bit+at.Row())>>3] >> ((v.bit + at.Row()) & 7) & 1
 			}
+			valid[i>>3] |= bit << (i & 7)
 		}
 	}
 	return valid
@@ -264,9 +269,10 @@ func gatherFixed[T any, I index](views []view, places []I) []T {
 		}
 		return values
 	}
+	width := int(unsafe.Sizeof(values[0]))
 	for i, place := range places {
 		if at := Place(place); at >= 0 {
-			values[i] = Reinterpret[T](views[at.Chunk()].data)[at.Row()]
+			values[i] = *(*T)(unsafe.Pointer(&views[at.Chunk()].data[at.Row()*width]))
 		}
 	}
 	return values
@@ -286,24 +292,42 @@ func gatherBits[I index](views []view, places []I) []byte {
 
 func gatherText[I index](c *Chunks, places []I, valid []byte) (arrow.Array, error) {
 	offsets := make([]int32, len(places)+1)
-	starts := make([]int32, len(places)) // noted in this pass, so that the next waits for one cache miss a value, not two
+	// The starts are noted in this pass, so that the next waits for one cache miss a value, not two.
+	scratch := memory.Buffer(4 * len(places))
+	defer memory.Recycle(scratch)
+	views, starts, ends := c.views, Reinterpret[int32](scratch)[:len(places)], offsets[1:][:len(places)]
 	var size int64
 	for i, place := range places {
 		if at := Place(place); at >= 0 {
-			source := c.views[at.Chunk()].offsets
-			starts[i] = source[at.Row()]
-			size += int64(source[at.Row()+1] - starts[i])
+			bounds := views[at.Chunk()].offsets[at.Row():][:2]
+			starts[i] = bounds[0]
+			size += int64(bounds[1] - bounds[0])
 		}
-		offsets[i+1] = int32(size)
+		ends[i] = int32(size)
 	}
 	if size > math.MaxInt32 {
 		return nil, ErrTooLarge
 	}
-	data := make([]byte, size)
+	data, to := make([]byte, size+ShortText), 0
 	for i, place := range places {
 		if at := Place(place); at >= 0 {
-			copy(data[offsets[i]:offsets[i+1]], c.views[at.Chunk()].data[starts[i]:])
+			CopyText(data[to:], views[at.Chunk()].data[starts[i]:], int(ends[i])-to)
+			to = int(ends[i])
 		}
 	}
-	return FromStrings(c.dt, Strings{Offsets: offsets, Data: data}, valid)
+	return FromStrings(c.dt, Strings{Offsets: offsets, Data: data[:size]}, valid)
+}
+
+// ShortText is how many bytes [CopyText] moves at once.
+const ShortText = 32
+
+// CopyText copies size bytes, and perhaps more up to [ShortText], for which dst must have room.
+// Choosing a move by the length is what makes copy slow on short values.
+func CopyText(dst, src []byte, size int) {
+	if size > ShortText || len(src) < ShortText {
+		copy(dst[:size], src)
+		return
+	}
+	*(*[16]byte)(dst) = [16]byte(src)
+	*(*[16]byte)(dst[16:]) = [16]byte(src[16:])
 }

@@ -5,191 +5,171 @@ import (
 	"cmp"
 	"container/heap"
 	"io"
+	"sort"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/internal/data/rowstore"
 	"github.com/skeplake/skep/internal/data/spill"
 )
 
-// mergeAll streams the rows of all runs in order. If the budget cannot hold
-// a block of each, it first merges neighbouring runs into longer ones.
-func (s *Sorter) mergeAll() (array.RecordReader, error) {
-	// A merge needs little, so give up the share that was claimed for sorting.
-	s.account.Close()
-	s.account = s.account.Budget().Account()
-	for s.mergeable(s.runs) < len(s.runs) {
-		if err := s.mergePass(); err != nil {
-			return nil, err
-		}
-	}
-	return s.merge(s.runs, s.batchBytes()), nil
+// merger divides sorted runs into ranges of keys that each fill a batch. It looks at few rows to do so,
+// by advancing in steps through whichever run's next step ends first. Other goroutines sort and copy each range.
+type merger struct {
+	schema *arrow.Schema
+	limit  int64 // of a batch's bytes
+	wanted int64 // how many more rows
+	runs   []*cursor
+	active steps // nil before the first batch
 }
 
-func (s *Sorter) mergePass() error {
-	rest, old := s.runs, s.file
-	defer old.Close()
-	s.runs, s.file = nil, spill.NewFile(s.ctx, s.schema)
-	for len(rest) > 0 {
-		n, merged := s.mergeable(rest), spill.Run{File: s.file}
-		if err := merged.AppendAll(s.merge(rest[:n], s.blockBytes())); err != nil {
-			return err
-		}
-		s.runs = append(s.runs, merged)
-		rest = rest[n:]
-	}
-	return nil
-}
-
-// mergeable returns how many of the first runs can be merged at once. That is two at least.
-func (s *Sorter) mergeable(runs []spill.Run) int {
-	room := s.account.Budget().Limit() / 4
-	for n, run := range runs {
-		if room -= largestBlock(run); room < 0 && n >= 2 {
-			return n
-		}
-	}
-	return len(runs)
-}
-
-func largestBlock(run spill.Run) (size int64) {
-	for _, block := range run.Blocks {
-		size = max(size, block.Size)
-	}
-	return size
-}
-
-// merge streams the rows of runs in batches of about limit bytes. One goroutine
-// finds their order, and others copy them.
-func (s *Sorter) merge(runs []spill.Run, limit int64) array.RecordReader {
-	m := &merger{schema: s.schema, limit: limit}
-	var size int64
-	for i, run := range runs {
-		m.unstarted = append(m.unstarted, &cursor{run: i, rest: run})
-		size += largestBlock(run)
-	}
-	s.account.Set(size)
-	return rowstore.InParallel(s.ctx, s.schema, limit, m.next)
-}
-
-// cursor is the next row of a run.
+// cursor is a place in a run.
 type cursor struct {
 	run  int
 	rest spill.Run
 
-	batch arrow.Record
+	batch arrow.Record // nil once the run has ended
 	keys  column.Strings
 	sizes [][]int32 // the [column.ValueBounds] of the batch's columns that have any
-	row   int
-	key   []byte
 
-	chunk  int // the batch's number among the sources of the batch being made
-	listed bool
+	// The rows of batch from from to row are in the present range, as are all in taken. The next step is up to end.
+	from, row, end int
+	last           []byte // the key of that step's last row
+	taken          []piece
 }
 
-// advance moves to the next row, if there is one.
-func (c *cursor) advance() (more bool, err error) {
-	if c.row++; c.row >= len(c.keys.Offsets)-1 {
-		if len(c.rest.Blocks) == 0 {
-			return false, nil
-		}
-		if err := c.load(); err != nil {
-			return false, err
-		}
-	}
-	c.key = c.keys.At(c.row)
-	return true, nil
-}
-
-func (c *cursor) load() (err error) {
-	if c.batch, err = c.rest.File.Read(c.rest.Blocks[0]); err != nil {
-		return err
-	}
-	c.rest.Blocks = c.rest.Blocks[1:]
-	c.keys, c.row, c.listed = keysOf(c.batch), 0, false
-	c.sizes = c.sizes[:0]
-	for _, arr := range c.batch.Columns() {
+func (c *cursor) start(batch arrow.Record) {
+	c.batch, c.keys, c.sizes = batch, keysOf(batch), c.sizes[:0]
+	c.from, c.row = 0, 0
+	for _, arr := range batch.Columns() {
 		if bounds := column.ValueBounds(arr); bounds != nil {
 			c.sizes = append(c.sizes, bounds)
 		}
 	}
-	return nil
 }
 
-func (c *cursor) valueBytes() (size int64) {
-	for _, offsets := range c.sizes {
-		size += int64(offsets[c.row+1] - offsets[c.row])
+// size is what the rows from row up to end take while they are sorted and copied.
+func (c *cursor) size(end int) int64 {
+	size := (rowstore.FieldBytes*c.batch.NumCols() + rowkey.SortBytes) * int64(end-c.row)
+	for _, bounds := range c.sizes {
+		size += int64(bounds[end] - bounds[c.row])
 	}
 	return size
 }
 
-// merger is a heap of the runs that have rows left.
-type merger struct {
-	schema    *arrow.Schema
-	limit     int64
-	unstarted []*cursor
-	cursors   []*cursor
-}
-
-func (m *merger) Len() int      { return len(m.cursors) }
-func (m *merger) Swap(i, j int) { m.cursors[i], m.cursors[j] = m.cursors[j], m.cursors[i] }
-func (m *merger) Push(c any)    { m.cursors = append(m.cursors, c.(*cursor)) }
-
-func (m *merger) Pop() any {
-	m.cursors = m.cursors[:len(m.cursors)-1]
+// planStep chooses a next step of at most limit bytes or one row, unless the run has ended.
+func (c *cursor) planStep(limit int64) error {
+	if c.batch == nil || c.row == int(c.batch.NumRows()) {
+		c.cut()
+		if len(c.rest.Blocks) == 0 {
+			*c = cursor{taken: c.taken}
+			return nil
+		}
+		batch, err := c.rest.File.Read(c.rest.Blocks[0])
+		if err != nil {
+			return err
+		}
+		c.rest.Blocks = c.rest.Blocks[1:]
+		c.start(batch)
+	}
+	n := int64(len(c.keys.Offsets) - 1 - c.row)
+	for size := c.size(c.row + int(n)); size > limit && n > 1; size = c.size(c.row + int(n)) {
+		n = max(n*limit/size*7/8, 1)
+	}
+	c.end = c.row + int(n)
+	c.last = c.keys.At(c.end - 1)
 	return nil
 }
 
-// Less puts the earlier run first among equal keys, which keeps the sort stable.
-func (m *merger) Less(i, j int) bool {
-	a, b := m.cursors[i], m.cursors[j]
-	return cmp.Or(bytes.Compare(a.key, b.key), a.run-b.run) < 0
+// cut moves the batch's rows that are in the present range to taken.
+func (c *cursor) cut() {
+	if c.row > c.from {
+		c.taken = append(c.taken, piece{c.batch, c.from, c.row})
+	}
+	c.from = c.row
 }
 
+// compare orders a key of one run and a key of another. The earlier run wins a tie, which keeps the sort stable.
+func compare(a []byte, runOfA int, b []byte, runOfB int) int {
+	return cmp.Or(bytes.Compare(a, b), runOfA-runOfB)
+}
+
+// steps is a heap of the runs that have rows left, by the ends of their next steps.
+type steps []*cursor
+
+func (s steps) Len() int           { return len(s) }
+func (s steps) Less(i, j int) bool { return compare(s[i].last, s[i].run, s[j].last, s[j].run) < 0 }
+func (s steps) Swap(i, j int)      { s[i], s[j] = s[j], s[i] }
+func (s *steps) Push(c any)        { *s = append(*s, c.(*cursor)) }
+
+func (s *steps) Pop() any {
+	*s = (*s)[:len(*s)-1]
+	return nil
+}
+
+// stepBytes leaves half of a batch for the steps that are under way in all runs when a range ends.
+func (m *merger) stepBytes() int64 { return m.limit / 2 / int64(len(m.runs)+1) }
+
 func (m *merger) start() error {
-	for _, c := range m.unstarted {
-		if more, err := c.advance(); err != nil {
+	m.active = steps{}
+	for i, c := range m.runs {
+		c.run = i
+		if err := c.planStep(m.stepBytes()); err != nil {
 			return err
-		} else if more {
-			heap.Push(m, c)
+		}
+		if c.batch != nil {
+			heap.Push(&m.active, c)
 		}
 	}
-	m.unstarted = nil
 	return nil
 }
 
 // next picks the rows of one batch.
 func (m *merger) next() (rowstore.Copy, error) {
-	if err := m.start(); err != nil {
-		return nil, err
+	if m.active == nil {
+		if err := m.start(); err != nil {
+			return nil, err
+		}
 	}
-	if m.Len() == 0 {
+	if len(m.active) == 0 || m.wanted <= 0 {
 		return nil, io.EOF
 	}
-	for _, c := range m.cursors {
-		c.listed = false
+	if err := m.extendRange(); err != nil {
+		return nil, err
 	}
-	var sources []arrow.Record
-	var places []column.Place
-	fixedBytes := int64(rowstore.FieldBytes * m.schema.NumFields())
-	for size := int64(0); m.Len() > 0 && len(places) < rowstore.BatchRows && size < m.limit; {
-		c := m.cursors[0]
-		if !c.listed {
-			c.chunk, c.listed = len(sources), true
-			sources = append(sources, c.batch)
-		}
-		places = append(places, column.PlaceOf(c.chunk, c.row))
-		size += fixedBytes + c.valueBytes()
-		switch more, err := c.advance(); {
+	var pieces []piece
+	for _, c := range m.runs {
+		c.cut()
+		pieces, c.taken = append(pieces, c.taken...), nil
+	}
+	wanted := m.wanted
+	for _, p := range pieces {
+		m.wanted -= int64(p.to - p.from)
+	}
+	return func() (arrow.Record, error) { return sortPieces(m.schema, pieces, wanted) }, nil
+}
+
+// extendRange takes whole steps until they make half a batch, and then all rows that come before the last of those.
+func (m *merger) extendRange() error {
+	var last []byte
+	var lastRun int
+	for size := int64(0); size < m.limit/2 && len(m.active) > 0; {
+		c := m.active[0]
+		size += c.size(c.end)
+		c.row, last, lastRun = c.end, c.last, c.run
+		switch err := c.planStep(m.stepBytes()); {
 		case err != nil:
-			return nil, err
-		case more:
-			heap.Fix(m, 0)
+			return err
+		case c.batch == nil:
+			heap.Pop(&m.active)
 		default:
-			heap.Pop(m)
+			heap.Fix(&m.active, 0)
 		}
 	}
-	return func() (arrow.Record, error) { return rowstore.Gather(m.schema, sources, places) }, nil
+	for _, c := range m.active {
+		c.row += sort.Search(c.end-1-c.row, func(i int) bool { return compare(c.keys.At(c.row+i), c.run, last, lastRun) >= 0 })
+	}
+	return nil
 }

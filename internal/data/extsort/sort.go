@@ -1,7 +1,8 @@
 // Package extsort sorts canonical batches of any total size within a memory budget.
 //
-// Rows gather in memory. Whenever the budget runs out they are sorted and written to a
-// temporary file as a run, and in the end the runs are merged. The sort is stable.
+// Each batch is sorted as it comes, while it is in the processor's cache. Whenever the budget runs out,
+// the batches are merged into a run in a temporary file, and in the end the runs are merged. A merge cuts
+// its input into ranges of keys and sorts each by itself, so every step uses all cores. The sort is stable.
 package extsort
 
 import (
@@ -28,6 +29,7 @@ func Sort(ctx context.Context, in array.RecordReader, keys []Key) array.RecordRe
 	ctx, _ = memory.Ensure(ctx, 0)
 	schema := in.Schema()
 	sorter := NewSorter(ctx, withKeyField(schema))
+	sorter.result = schema
 	var sorted array.RecordReader
 	return column.NewReader(schema, func() (arrow.Record, error) {
 		if sorted == nil {
@@ -36,12 +38,7 @@ func Sort(ctx context.Context, in array.RecordReader, keys []Key) array.RecordRe
 			}
 			sorted = sorter.Finish()
 		}
-		rec, err := column.Pull(sorted)
-		if err != nil {
-			return nil, err
-		}
-		defer rec.Release()
-		return array.NewRecord(schema, rec.Columns()[:schema.NumFields()], rec.NumRows()), nil
+		return column.Pull(sorted)
 	}, func() {
 		sorter.Close()
 		in.Release()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowkey"
@@ -20,42 +21,66 @@ import (
 type Sorter struct {
 	ctx     context.Context
 	schema  *arrow.Schema
+	result  *arrow.Schema // with or without the keys
 	account *memory.Account
 	wanted  int64  // how many of the first rows
 	cutoff  []byte // once that many are known, the key of the last
 
-	rows *rowstore.Store
+	// In memory, rows wait in unsorted until they make a batch. That is sorted in the background, and is then a run.
+	rows         int64
+	unsorted     []piece
+	unsortedCost int64
+	sorting      errgroup.Group
+	held         []*cursor
+
 	file *spill.File
 	runs []spill.Run
 
 	// After Finish:
-	output array.RecordReader
-	unread []int32 // the rows that output has yet to give, while they are in memory
+	output   array.RecordReader
+	inMemory bool
 }
 
 // NewSorter starts a sort within the budget of ctx. End it with Close.
 func NewSorter(ctx context.Context, schema *arrow.Schema) *Sorter {
 	ctx, budget := memory.Ensure(ctx, 0)
-	return &Sorter{
-		ctx: ctx, schema: schema, account: budget.Account(), wanted: math.MaxInt64,
-		rows: rowstore.New(schema), file: spill.NewFile(ctx, schema),
+	s := &Sorter{
+		ctx: ctx, schema: schema, result: schema, account: budget.Account(), wanted: math.MaxInt64,
+		file: spill.NewFile(ctx, schema),
 	}
+	s.sorting.SetLimit(rowstore.CopiesAtOnce(budget, s.batchBytes()))
+	return s
 }
 
 // KeepFirst says, before any Add, that only the first n rows are wanted, where n is positive.
-// The sorter then holds about twice that many at most, but may still give more than n.
+// The sorter then holds about twice that many at most.
 func (s *Sorter) KeepFirst(n int64) { s.wanted = n }
+
+// DropKeys says, before Finish, that the result is wanted without its last column.
+func (s *Sorter) DropKeys() {
+	s.result = arrow.NewSchema(s.schema.Fields()[:s.schema.NumFields()-1], nil)
+}
+
+func (s *Sorter) keepsAll() bool { return s.wanted == math.MaxInt64 }
+
+func (s *Sorter) batchBytes() int64 { return column.BatchBytes(s.account.Budget()) }
+
+// cost is what a batch takes until it has been sorted: itself, its copy and the order.
+func cost(rec arrow.Record) int64 { return 2*column.Footprint(rec) + rowkey.SortBytes*rec.NumRows() }
 
 // Add takes the rows of rec, which it may retain.
 func (s *Sorter) Add(rec arrow.Record) error {
-	n := rec.NumRows()
-	// A batch that is much of the budget by itself is taken in pieces.
-	pieces := cost(rec)/max(s.account.Budget().Limit()/8, s.batchBytes()) + 1
-	step := (n + pieces - 1) / pieces
-	for from := int64(0); from < n; from += step {
-		piece := rec.NewSlice(from, min(from+step, n))
-		err := s.addPiece(piece)
-		piece.Release()
+	largest := max(min(s.account.Budget().Limit()/8, 8*s.batchBytes()), s.batchBytes())
+	return inParts(rec, (2*column.Size(rec)+rowkey.SortBytes*rec.NumRows())/largest+1, s.addPart)
+}
+
+// inParts lends f up to n slices of rec, none of them empty.
+func inParts(rec arrow.Record, n int64, f func(arrow.Record) error) error {
+	step := (rec.NumRows() + n - 1) / n
+	for from := int64(0); from < rec.NumRows(); from += step {
+		part := rec.NewSlice(from, min(from+step, rec.NumRows()))
+		err := f(part)
+		part.Release()
 		if err != nil {
 			return err
 		}
@@ -63,34 +88,29 @@ func (s *Sorter) Add(rec arrow.Record) error {
 	return nil
 }
 
-func cost(rec arrow.Record) int64 { return column.Footprint(rec) + rowkey.SortBytes*rec.NumRows() }
-
-func (s *Sorter) batchBytes() int64 { return column.BatchBytes(s.account.Budget()) }
-
-// blockBytes is the size of a run's batches. They are small, because a merge holds one of every run.
-func (s *Sorter) blockBytes() int64 { return s.batchBytes() / 4 }
-
-func (s *Sorter) addPiece(rec arrow.Record) (err error) {
+func (s *Sorter) addPart(rec arrow.Record) (err error) {
 	if s.cutoff != nil {
 		if rec, err = s.beforeCutoff(rec); err != nil || rec.NumRows() == 0 {
 			return err
 		}
 	}
-	if !s.account.Fits(cost(rec)) || int(rec.NumRows()) > rowstore.MaxRows-s.rows.Len() {
+	size := cost(rec)
+	if !s.account.Fits(size) {
 		if err := s.spill(); err != nil {
 			return err
 		}
 	}
-	s.keep(rec)
-	if int64(s.rows.Len())/2 >= s.wanted && s.account.Fits(s.account.Held()/2) {
+	rec.Retain()
+	s.account.Add(size)
+	s.unsorted = append(s.unsorted, piece{batch: rec, to: int(rec.NumRows())})
+	s.rows += rec.NumRows()
+	if s.unsortedCost += size; s.unsortedCost >= 2*s.batchBytes() {
+		s.sortInBackground()
+	}
+	if s.rows/2 >= s.wanted && s.account.Fits(s.account.Held()/2) {
 		return s.dropUnwanted()
 	}
 	return nil
-}
-
-func (s *Sorter) keep(rec arrow.Record) {
-	s.rows.Add(rec)
-	s.account.Add(cost(rec))
 }
 
 func (s *Sorter) beforeCutoff(rec arrow.Record) (arrow.Record, error) {
@@ -104,108 +124,94 @@ func (s *Sorter) beforeCutoff(rec arrow.Record) (arrow.Record, error) {
 	return rowstore.Gather(s.schema, []arrow.Record{rec}, places)
 }
 
-func keysOf(rec arrow.Record) column.Strings {
-	return column.StringsOf(rec.Column(int(rec.NumCols()) - 1))
+func (s *Sorter) cutOffAfter(sorted arrow.Record) {
+	s.cutoff = bytes.Clone(keysOf(sorted).At(int(sorted.NumRows()) - 1))
 }
 
-// order returns the wanted rows of those in memory, sorted.
-func (s *Sorter) order() ([]int32, error) {
-	keyColumn := s.schema.NumFields() - 1
-	key := func(row int32) []byte { return s.rows.Text(keyColumn, row) }
-	order, err := rowkey.Sort(s.ctx, s.rows.Len(), key)
-	if err == nil && int64(len(order)) >= s.wanted {
-		order = order[:s.wanted]
-		s.cutoff = bytes.Clone(key(order[len(order)-1]))
+// sortInBackground makes a run of the unsorted rows.
+func (s *Sorter) sortInBackground() {
+	pieces, size, run := s.unsorted, s.unsortedCost, new(cursor)
+	s.unsorted, s.unsortedCost, s.held = nil, 0, append(s.held, run)
+	s.sorting.Go(func() error {
+		defer release(pieces)
+		sorted, err := sortPieces(s.schema, pieces, s.wanted)
+		if err == nil {
+			run.start(sorted)
+			s.account.Add(column.Footprint(sorted) - size)
+		}
+		return err
+	})
+}
+
+func release(pieces []piece) {
+	for _, p := range pieces {
+		p.batch.Release()
 	}
-	return order, err
 }
 
-// dropUnwanted replaces the rows in memory by a copy of the wanted ones.
+// mergeHeld hands the rows in memory over to a stream. The account still has them.
+func (s *Sorter) mergeHeld(schema *arrow.Schema) (array.RecordReader, error) {
+	if len(s.unsorted) > 0 {
+		s.sortInBackground()
+	}
+	if err := s.sorting.Wait(); err != nil {
+		return nil, err
+	}
+	held := s.held
+	s.held, s.rows = nil, 0
+	return s.merge(schema, held), nil
+}
+
+func (s *Sorter) merge(schema *arrow.Schema, runs []*cursor) array.RecordReader {
+	m := &merger{schema: schema, limit: 2 * s.batchBytes(), wanted: s.wanted, runs: runs}
+	return rowstore.InParallel(s.ctx, schema, m.limit, m.next)
+}
+
+// dropUnwanted replaces the rows in memory, of which there are enough, by a copy of the wanted ones.
 func (s *Sorter) dropUnwanted() error {
-	order, err := s.order()
+	wanted, err := s.mergeHeld(s.schema)
 	if err != nil {
 		return err
 	}
-	all, size := s.rows, s.account.Held()
-	defer s.account.Add(-size)
-	defer all.Clear()
-	s.rows = rowstore.New(s.schema)
-	wanted := all.Reader(s.ctx, order, s.batchBytes())
 	defer wanted.Release()
+	defer s.account.Add(-s.account.Held())
 	for wanted.Next() {
-		s.keep(wanted.Record())
+		rec, run := wanted.Record(), new(cursor)
+		rec.Retain()
+		run.start(rec)
+		s.account.Add(column.Footprint(rec))
+		s.held = append(s.held, run)
+		if s.rows += rec.NumRows(); s.rows == s.wanted {
+			s.cutOffAfter(rec)
+		}
 	}
 	return wanted.Err()
 }
 
-// spill moves the rows in memory to a new run.
-func (s *Sorter) spill() error {
-	if s.rows.Len() == 0 {
-		return nil
-	}
-	order, err := s.order()
-	if err != nil {
-		return err
-	}
-	return s.writeRun(order)
-}
-
-func (s *Sorter) writeRun(order []int32) error {
-	run := spill.Run{File: s.file}
-	if err := run.AppendAll(s.rows.Reader(s.ctx, order, s.blockBytes())); err != nil {
-		return err
-	}
-	s.runs = append(s.runs, run)
-	s.rows.Clear()
-	s.account.Set(0)
-	return nil
-}
-
-// Finish returns the sorted rows, keys and all, in batches that are on the Go heap.
+// Finish returns the sorted rows, in batches that are on the Go heap.
 // The reader closes the sorter when it ends or is released.
-func (s *Sorter) Finish() array.RecordReader { return column.NewReader(s.schema, s.next, s.Close) }
+func (s *Sorter) Finish() array.RecordReader { return column.NewReader(s.result, s.next, s.Close) }
 
 func (s *Sorter) next() (arrow.Record, error) {
 	var err error
 	switch {
 	case s.output == nil:
 		err = s.startOutput()
-	case len(s.unread) > 0 && !s.account.Fits(0):
+	case s.inMemory && !s.account.Fits(0):
 		err = s.spillUnread()
 	}
 	if err != nil {
 		return nil, err
 	}
-	rec, err := column.Pull(s.output)
-	if err == nil && len(s.unread) > 0 {
-		s.unread = s.unread[rec.NumRows():]
-	}
-	return rec, err
+	return column.Pull(s.output)
 }
 
 func (s *Sorter) startOutput() (err error) {
-	if len(s.runs) > 0 {
-		if err := s.spill(); err != nil {
-			return err
-		}
-		s.output, err = s.mergeAll()
+	if s.inMemory = len(s.runs) == 0; s.inMemory {
+		s.output, err = s.mergeHeld(s.result)
 		return err
 	}
-	if s.unread, err = s.order(); err != nil {
-		return err
-	}
-	const orderBytes = 4
-	s.account.Add(-(rowkey.SortBytes - orderBytes) * int64(s.rows.Len()))
-	s.output = s.rows.Reader(s.ctx, s.unread, s.batchBytes())
-	return nil
-}
-
-// spillUnread gives the sorter's memory to a later step that needs it, such as the writer of the sorted rows.
-func (s *Sorter) spillUnread() (err error) {
-	s.output.Release()
-	unread := s.unread
-	s.output, s.unread = nil, nil
-	if err := s.writeRun(unread); err != nil {
+	if err := s.spill(); err != nil {
 		return err
 	}
 	s.output, err = s.mergeAll()
@@ -218,8 +224,9 @@ func (s *Sorter) Close() {
 		s.output.Release()
 		s.output = nil
 	}
-	s.unread = nil
-	s.rows.Clear()
+	_ = s.sorting.Wait() // nobody wants the rows any more
+	release(s.unsorted)
+	s.unsorted, s.held = nil, nil
 	s.account.Close()
 	s.file.Close()
 }

@@ -58,7 +58,7 @@ func TestKeysSortAndCompareAsTheirRowsDo(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		n, width := random.IntN(600), 1+random.IntN(3)
 		if seed%100 == 0 {
-			n, width = 60_000, 3 // enough for several goroutines
+			n, width = 60_000, 3 // enough for several radix passes
 		}
 		columns, orders, rungs := make([]arrow.Array, width), make([]rowkey.Order, width), make([][]int32, width)
 		for c := range columns {
@@ -80,9 +80,13 @@ func TestKeysSortAndCompareAsTheirRowsDo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sorted, err := rowkey.Sort(t.Context(), n, func(row int32) []byte { return keys.At(int(row)) })
-		if err != nil || len(slices.Compact(slices.Sorted(slices.Values(sorted)))) != n {
-			t.Fatalf("seed %d: rows were lost (error: %v)", seed, err)
+		var sorted []int32
+		half := n / 2
+		for _, at := range rowkey.Sort([]column.Strings{{Offsets: keys.Offsets[:half+1], Data: keys.Data}, {Offsets: keys.Offsets[half:], Data: keys.Data}}) {
+			sorted = append(sorted, int32(at.Chunk()*half+at.Row()))
+		}
+		if len(slices.Compact(slices.Sorted(slices.Values(sorted)))) != n {
+			t.Fatalf("seed %d: rows were lost", seed)
 		}
 		for i := 1; i < n; i++ {
 			a, b := sorted[i-1], sorted[i]

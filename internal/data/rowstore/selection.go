@@ -2,7 +2,6 @@ package rowstore
 
 import (
 	"context"
-	"io"
 	"runtime"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -93,34 +92,17 @@ func Fitting(limit int64, selections ...Selection) int {
 	return n
 }
 
-// Reader streams the given rows in batches of about limit bytes, copying them on all cores.
-// The store must not change until the reader has been released.
-func (s *Store) Reader(ctx context.Context, rows []int32, limit int64) array.RecordReader {
-	// Sizing each row costs cache misses, which is worth it only if the widest would make batches small.
-	const fairRows = 512
-	sure := int(min(limit/(s.widest+1), BatchRows))
-	return InParallel(ctx, s.schema, limit, func() (Copy, error) {
-		if len(rows) == 0 {
-			return nil, io.EOF
-		}
-		n := min(sure, len(rows))
-		if sure < fairRows {
-			n = Fitting(limit, s.Select(rows[:min(fairRows, len(rows))]))
-		}
-		some := rows[:n]
-		rows = rows[n:]
-		return func() (arrow.Record, error) { return s.Select(some).Record() }, nil
-	})
-}
-
 // Copy makes one batch.
 type Copy func() (arrow.Record, error)
 
-// InParallel streams, in order, the batches of the copies that next returns until io.EOF. It runs
-// as many at once as there are cores, and as the budget of ctx allows for batches of about size bytes.
+// CopiesAtOnce is how many batches of about size bytes to make at a time: enough for all cores, if the budget allows.
+func CopiesAtOnce(budget *memory.Budget, size int64) int {
+	return int(min(max(budget.Limit()/16/size, 2), int64(runtime.GOMAXPROCS(0)+1)))
+}
+
+// InParallel streams, in order, the batches of about size bytes of the copies that next returns until io.EOF.
 func InParallel(ctx context.Context, schema *arrow.Schema, size int64, next func() (Copy, error)) array.RecordReader {
-	tasks := min(max(memory.From(ctx).Limit()/16/size, 2), int64(runtime.GOMAXPROCS(0)+1))
-	opts := column.OrderedOptions{Tasks: int(tasks)}
+	opts := column.OrderedOptions{Tasks: CopiesAtOnce(memory.From(ctx), size)}
 	return column.Ordered(ctx, schema, opts, func(context.Context) (column.Task, error) {
 		makeBatch, err := next()
 		if err != nil {

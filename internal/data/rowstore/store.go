@@ -85,6 +85,3 @@ func (s *Store) Locate(row int32) column.Place {
 
 // RowAt is the inverse of Locate.
 func (s *Store) RowAt(at column.Place) int { return int(s.starts[at.Chunk()]) + at.Row() }
-
-// Text returns one value of a string or binary column without copying it.
-func (s *Store) Text(col int, row int32) []byte { return s.columns[col].Text(s.Locate(row)) }

@@ -22,6 +22,7 @@ func (c *compiler) sort(n *plan.Node, op *plan.Sort) stream {
 	return newStream(n.Output, func(ctx context.Context, emit sink) error {
 		sorter := extsort.NewSorter(ctx, schema)
 		defer sorter.Close()
+		sorter.DropKeys()
 		if op.Top > 0 {
 			sorter.KeepFirst(op.Top)
 		}

@@ -1,0 +1,34 @@
+package extsort
+
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/rowkey"
+	"github.com/skeplake/skep/internal/data/rowstore"
+)
+
+// piece is the rows of a batch from from up to, but without, to.
+type piece struct {
+	batch    arrow.Record
+	from, to int
+}
+
+func keysOf(rec arrow.Record) column.Strings {
+	return column.StringsOf(rec.Column(int(rec.NumCols()) - 1))
+}
+
+// sortPieces copies the first wanted rows of pieces, by key, into one batch. schema may leave out the keys.
+func sortPieces(schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Record, error) {
+	batches, keys := make([]arrow.Record, len(pieces)), make([]column.Strings, len(pieces))
+	for i, p := range pieces {
+		batches[i], keys[i] = p.batch, keysOf(p.batch)
+		keys[i].Offsets = keys[i].Offsets[p.from : p.to+1]
+	}
+	places := rowkey.Sort(keys)
+	places = places[:min(int64(len(places)), wanted)]
+	for i, at := range places {
+		places[i] += column.Place(pieces[at.Chunk()].from)
+	}
+	return rowstore.Gather(schema, batches, places)
+}
