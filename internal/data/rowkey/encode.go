@@ -54,110 +54,114 @@ func Differing(a, b []arrow.Array) (rows []int32, err error) {
 	return rows, err
 }
 
-func (e *encoder) encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error) {
-	e.at, e.nested = make([]int32, n+1), map[int]column.Strings{}
-	if err := e.reserve(columns, n); err != nil {
-		return column.Strings{}, err
-	}
-	for i, arr := range columns {
-		var order Order
-		if orders != nil {
-			order = orders[i]
-		}
-		if keys, isNested := e.nested[i]; isNested {
-			e.putNested(arr, keys, order)
-		} else {
-			e.put(arr, order)
-		}
-	}
-	return column.Strings{Offsets: e.at, Data: e.data}, nil
-}
-
-// encoder writes keys a column at a time. at[row+1] is where the row's next
-// value goes, and so in the end where its key stops.
 type encoder struct {
-	at     []int32
-	data   []byte
-	nested map[int]column.Strings // by column
-
 	signedZeros bool // -0.0 comes just before 0.0
 }
 
-func (e *encoder) reserve(columns []arrow.Array, n int) error {
-	var fixed, total int64
-	sizes := e.at[1:]
+// part is one column of the keys, in a form that is quick to write.
+type part struct {
+	// A value of fixed width is the first width bytes of its word, followed for a decimal by its low word.
+	words, lows []uint64
+	width       int
+	// Any other is its text, followed by ending zeros.
+	text   column.Strings
+	ending int
+
+	valid []byte // from bit 0, or nil if there is no NULL
+	null  byte
+	mask  uint64 // inverts the values of a descending column
+}
+
+// encode writes row after row, so that each value may be written with a surplus that the next overwrites.
+func (e *encoder) encode(columns []arrow.Array, orders []Order, n int) (_ column.Strings, err error) {
+	parts, most := make([]part, len(columns)), int64(0)
 	for i, arr := range columns {
-		fixed += 1 + int64(column.Width(arr.DataType()))
-		switch arr.DataType().ID() {
-		case arrow.BOOL:
-			fixed++
-		case arrow.STRING, arrow.BINARY:
-			total += addTextSizes(sizes, arr)
-		case arrow.LIST, arrow.MAP, arrow.STRUCT:
-			keys, err := e.nestedKeys(arr)
-			if err != nil {
-				return err
+		p := &parts[i]
+		if *p, err = e.partOf(arr); err != nil {
+			return column.Strings{}, err
+		}
+		if orders != nil {
+			p.null, p.mask = orders[i].null(), orders[i].mask()
+		}
+		if most += int64(n) * int64(1+p.width+p.ending); p.words == nil {
+			most += int64(p.text.Offsets[n] - p.text.Offsets[0])
+		}
+	}
+	if most > math.MaxInt32 {
+		return column.Strings{}, column.ErrTooLarge
+	}
+	offsets, data, at := make([]int32, n+1), make([]byte, most+column.ShortText), 0
+	for row := range n {
+		for i := range parts {
+			p := &parts[i]
+			if p.valid != nil && p.valid[row>>3]>>(row&7)&1 == 0 {
+				data[at] = p.null
+				at++
+				continue
 			}
-			for row := range sizes {
-				sizes[row] += keys.Offsets[row+1] - keys.Offsets[row]
+			data[at] = present
+			value := data[at+1:]
+			if p.words != nil {
+				binary.BigEndian.PutUint64(value, p.words[row]<<(uint(64-8*min(p.width, 8))&63)^p.mask)
+				if p.lows != nil {
+					binary.BigEndian.PutUint64(value[8:], p.lows[row]^p.mask)
+				}
+				at += 1 + p.width
+				continue
 			}
-			e.nested[i] = keys
-			total += int64(len(keys.Data))
+			start := p.text.Offsets[row]
+			size := int(p.text.Offsets[row+1] - start)
+			column.CopyText(value, p.text.Data[start:], size)
+			binary.BigEndian.PutUint16(value[size:], 0)
+			if size += p.ending; p.mask != 0 {
+				invert(value[:size])
+			}
+			at += 1 + size
 		}
+		offsets[row+1] = int32(at)
 	}
-	if total += fixed * int64(n); total > math.MaxInt32 {
-		return column.ErrTooLarge
-	}
-	var start int32
-	for row, size := range sizes {
-		sizes[row] = start
-		start += size + int32(fixed)
-	}
-	e.data = make([]byte, total)
-	return nil
+	return column.Strings{Offsets: offsets, Data: data[:at]}, nil
 }
 
-// addTextSizes counts what putText writes after each value's first byte.
-func addTextSizes(sizes []int32, arr arrow.Array) (total int64) {
-	text, nulls := column.StringsOf(arr), arr.NullN() > 0
-	zeros := hasZeros(text)
-	for row := range sizes {
-		if nulls && arr.IsNull(row) {
-			continue
+func (e *encoder) partOf(arr arrow.Array) (p part, err error) {
+	p.valid, p.width = column.Validity(arr), column.Width(arr.DataType())
+	switch arr.DataType().ID() {
+	case arrow.NULL:
+		p.valid, p.words = column.NewBitmap(arr.Len()), []uint64{}
+	case arrow.STRING, arrow.BINARY:
+		p.text, err = escapeZeros(column.StringsOf(arr))
+		p.ending = 2
+	case arrow.LIST, arrow.MAP, arrow.STRUCT:
+		p.text, err = e.nestedKeys(arr)
+	case arrow.DECIMAL128:
+		p.words, p.lows = make([]uint64, arr.Len()), make([]uint64, arr.Len())
+		for row, value := range column.Values[decimal128.Num](arr) {
+			p.words[row], p.lows[row] = uint64(value.HighBits())^1<<63, value.LowBits()
 		}
-		size := int64(text.Offsets[row+1]-text.Offsets[row]) + 2
-		if zeros {
-			size += int64(bytes.Count(text.At(row), []byte{0}))
-		}
-		sizes[row] += int32(size)
-		total += size
-	}
-	return total
-}
-
-func hasZeros(text column.Strings) bool {
-	return bytes.IndexByte(text.Data[text.Offsets[0]:text.Offsets[len(text.Offsets)-1]], 0) >= 0
-}
-
-func (e *encoder) put(arr arrow.Array, order Order) {
-	switch arr := arr.(type) {
-	case *array.Null:
-		for row := range arr.Len() {
-			e.at[row+1]++
-		}
-	case *array.String, *array.Binary:
-		e.putText(arr, order)
-	case *array.Decimal128:
-		e.putDecimals(arr, order)
-	case *array.Boolean:
-		e.putWords(arr, Words(arr), 1, order)
 	default:
-		words := Words(arr)
+		p.words, p.width = Words(arr), max(p.width, 1)
 		if e.signedZeros {
-			lowerNegativeZeros(arr, words)
+			lowerNegativeZeros(arr, p.words)
 		}
-		e.putWords(arr, words, column.Width(arr.DataType()), order)
 	}
+	return p, err
+}
+
+// escapeZeros writes each zero as 00 FF, since 00 00 ends a text.
+func escapeZeros(text column.Strings) (column.Strings, error) {
+	n := len(text.Offsets) - 1
+	if bytes.IndexByte(text.Data[text.Offsets[0]:text.Offsets[n]], 0) < 0 {
+		return text, nil
+	}
+	escaped := column.Strings{Offsets: make([]int32, n+1)}
+	for row := range n {
+		escaped.Data = append(escaped.Data, bytes.ReplaceAll(text.At(row), []byte{0}, []byte{0, 0xff})...)
+		if len(escaped.Data) > math.MaxInt32 {
+			return escaped, column.ErrTooLarge
+		}
+		escaped.Offsets[row+1] = int32(len(escaped.Data))
+	}
+	return escaped, nil
 }
 
 // lowerNegativeZeros gives -0.0 the word below that of 0.0, which no other number has.
@@ -190,68 +194,6 @@ func (o Order) mask() uint64 {
 		return math.MaxUint64
 	}
 	return 0
-}
-
-func (e *encoder) putWords(arr arrow.Array, words []uint64, width int, order Order) {
-	at, nulls, mask := e.at[1:], arr.NullN() > 0, order.mask()
-	for row, word := range words {
-		key := e.data[at[row]:]
-		at[row] += int32(1 + width)
-		if nulls && arr.IsNull(row) {
-			key[0] = order.null()
-			continue
-		}
-		key[0] = present
-		switch word ^= mask; width {
-		case 8:
-			binary.BigEndian.PutUint64(key[1:], word)
-		case 4:
-			binary.BigEndian.PutUint32(key[1:], uint32(word))
-		case 2:
-			binary.BigEndian.PutUint16(key[1:], uint16(word))
-		default:
-			key[1] = byte(word)
-		}
-	}
-}
-
-func (e *encoder) putDecimals(arr arrow.Array, order Order) {
-	at, nulls, mask := e.at[1:], arr.NullN() > 0, order.mask()
-	for row, value := range column.Values[decimal128.Num](arr) {
-		key := e.data[at[row]:]
-		at[row] += 17
-		if nulls && arr.IsNull(row) {
-			key[0] = order.null()
-			continue
-		}
-		key[0] = present
-		binary.BigEndian.PutUint64(key[1:], uint64(value.HighBits())^1<<63^mask)
-		binary.BigEndian.PutUint64(key[9:], value.LowBits()^mask)
-	}
-}
-
-// putText ends each value with 00 00, and writes a zero inside it as 00 FF.
-func (e *encoder) putText(arr arrow.Array, order Order) {
-	at, nulls, text := e.at[1:], arr.NullN() > 0, column.StringsOf(arr)
-	zeros := hasZeros(text)
-	for row := range at {
-		key := e.data[at[row]:]
-		if nulls && arr.IsNull(row) {
-			key[0] = order.null()
-			at[row]++
-			continue
-		}
-		value := text.At(row)
-		if zeros {
-			value = bytes.ReplaceAll(value, []byte{0}, []byte{0, 0xff})
-		}
-		key[0] = present
-		size := 1 + copy(key[1:], value) + 2
-		if order.Descending {
-			invert(key[1:size])
-		}
-		at[row] += int32(size)
-	}
 }
 
 func invert(key []byte) {

@@ -48,21 +48,3 @@ func (e *encoder) nestedKeys(arr arrow.Array) (column.Strings, error) {
 	}
 	return keys, nil
 }
-
-// putNested writes the keys that nestedKeys made of arr.
-func (e *encoder) putNested(arr arrow.Array, keys column.Strings, order Order) {
-	at := e.at[1:]
-	for row := range at {
-		key := e.data[at[row]:][:1+len(keys.At(row))]
-		at[row] += int32(len(key))
-		if arr.IsNull(row) {
-			key[0] = order.null()
-			continue
-		}
-		key[0] = present
-		copy(key[1:], keys.At(row))
-		if order.Descending {
-			invert(key[1:])
-		}
-	}
-}

@@ -92,3 +92,13 @@ func sliceAll(arrays []arrow.Array, from, to int) []arrow.Array {
 	}
 	return slices
 }
+
+// isRun reports whether one or more rows or places follow each other, so that their values need no copy.
+func isRun[T int32 | column.Place](rows []T) bool {
+	for i, row := range rows {
+		if row != rows[0]+T(i) {
+			return false
+		}
+	}
+	return rows[0] != none
+}

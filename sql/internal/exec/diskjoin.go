@@ -132,7 +132,6 @@ func (j *joinLayout) joinPair(ctx context.Context, pair [2]spill.Run, whole *par
 	mem := openAccount(ctx)
 	room := max(mem.Allowance(), batchBytes(ctx))
 	mem.Close()
-	const indexBytes = 40 // for each row
 	fits, shrank := sizes[stored]+indexBytes*rows[stored] <= room, sizes[stored] <= whole.sizes[stored]/4*3
 	if fits || !shrank {
 		return j.joinInPasses(ctx, pair, stored, emit)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowstore"
@@ -20,17 +21,16 @@ type hashJoin struct {
 	mem    *account
 	stored int // which side
 	rows   *rowstore.Store
-	exact  rowIndex
+	exact  *rowIndex
 	// For IN, the rows by their other keys: all, and those whose tested value is NULL.
-	plain, nulls rowIndex
+	plain, nulls *rowIndex
 	hasMatch     []atomic.Bool // of stored rows, if those with no match come out too
+	// padsAtOnce pairs a probing row that has no match with NULLs, which keeps the rows in order and uncopied.
+	padsAtOnce bool
 }
 
 func newHashJoin(j *joinLayout, stored int, mem *account) *hashJoin {
-	h := &hashJoin{joinLayout: j, mem: mem, stored: stored, rows: rowstore.New(j.schemas[stored])}
-	h.exact.keys, h.plain.keys = newKeySet(mem), newKeySet(mem)
-	h.nulls.keys = h.plain.keys
-	return h
+	return &hashJoin{joinLayout: j, mem: mem, stored: stored, rows: rowstore.New(j.schemas[stored])}
 }
 
 func (j *joinLayout) runHashJoin(ctx context.Context, sides [2]*backlog, mem *account, emit sink) error {
@@ -48,6 +48,7 @@ func (j *joinLayout) runHashJoin(ctx context.Context, sides [2]*backlog, mem *ac
 	if h.rows.Len() == 0 && !j.preserves(1-stored) {
 		return nil
 	}
+	h.padsAtOnce = j.preserves(1-stored) && len(j.residual) == 0
 	h.seal()
 	return j.probeAll(ctx, h, 1-stored, sides[1-stored].each, emit)
 }
@@ -79,23 +80,33 @@ func (h *hashJoin) addAll(batches []arrow.Record) bool {
 }
 
 func (h *hashJoin) hasRoom(rec arrow.Record) bool {
-	return h.rows.Len() < rowstore.MaxRows/2 && h.exact.keys.hasRoom(rec)
+	return h.rows.Len() < rowstore.MaxRows/2 && h.mem.Fits(column.Footprint(rec)+h.indexSize(rec))
 }
 
+func (h *hashJoin) indexSize(rec arrow.Record) int64 {
+	if h.op.In != nil {
+		return 3 * indexBytes * rec.NumRows()
+	}
+	return indexBytes * rec.NumRows()
+}
+
+// add charges for the index ahead, while the join can still spill.
 func (h *hashJoin) add(rec arrow.Record) {
 	h.rows.Add(rec)
-	plain, exact := h.keys(rec, h.stored)
-	h.exact.add(exact, exact.IsValid)
-	if h.op.In != nil {
-		h.plain.add(plain, plain.IsValid)
-		h.nulls.add(plain, func(row int) bool { return plain.IsValid(row) && exact.IsNull(row) })
-	}
+	h.mem.Add(h.indexSize(rec))
 }
 
 func (h *hashJoin) seal() {
-	h.exact.finish()
-	h.plain.finish()
-	h.nulls.finish()
+	var exacts, plains, nulls []indexed
+	for _, rec := range h.rows.Batches() {
+		plain, exact := h.keys(rec, h.stored)
+		exacts, plains = append(exacts, indexed{keys: exact}), append(plains, indexed{keys: plain})
+		nulls = append(nulls, indexed{plain, func(row int) bool { return plain.IsValid(row) && exact.IsNull(row) }})
+	}
+	h.exact = newRowIndex(exacts)
+	if h.op.In != nil {
+		h.plain, h.nulls = newRowIndex(plains), newRowIndex(nulls)
+	}
 	if h.preserves(h.stored) {
 		h.hasMatch = extend(h.mem, h.hasMatch, h.rows.Len())
 	}
@@ -103,7 +114,7 @@ func (h *hashJoin) seal() {
 
 func (h *hashJoin) release() {
 	h.rows.Clear()
-	h.exact, h.plain, h.nulls = rowIndex{}, rowIndex{}, rowIndex{}
+	h.exact, h.plain, h.nulls = nil, nil, nil
 }
 
 // pairs are rows of the two sides, side by side.
@@ -133,10 +144,18 @@ func (h *hashJoin) fetcher(p pairs) fetcher {
 	}
 }
 
-func (h *hashJoin) emitPairs(p pairs, emit sink) error {
-	arrays, err := h.fetcher(p).all(h.output, nil)
-	if err != nil {
-		return err
+func (h *hashJoin) emitPairs(p pairs, emit sink) (err error) {
+	side, fetch := 1-h.stored, h.fetcher(p)
+	probing, arrays := p[side], make([]arrow.Array, len(h.output))
+	isStretch := p.len() > 0 && isRun(probing.Places)
+	for i, c := range h.output {
+		if col, ok := h.index[side][c]; ok && isStretch {
+			first := int64(probing.Places[0].Row())
+			arrays[i] = array.NewSlice(probing.Store.Batches()[0].Column(col), first, first+int64(p.len()))
+			defer arrays[i].Release()
+		} else if arrays[i], err = fetch(c, nil); err != nil {
+			return err
+		}
 	}
 	return emit.columns(h.schema, arrays, p.len())
 }
@@ -161,22 +180,34 @@ func (h *hashJoin) emitUnmatched(ctx context.Context, emit sink) error {
 func (h *hashJoin) match(
 	ctx context.Context, batch *rowstore.Store, index *rowIndex, spans []span, visit func(pairs) error,
 ) error {
-	var p pairs
-	p[h.stored].Store, p[1-h.stored].Store = h.rows, batch
-	probing, stored := &p[1-h.stored].Places, &p[h.stored].Places
+	size := min(len(spans), rowstore.BatchRows)
+	probing, stored := make([]column.Place, 0, size), make([]column.Place, 0, size)
+	flush := func() error {
+		var p pairs
+		p[h.stored] = rowstore.Selection{Store: h.rows, Places: stored}
+		p[1-h.stored] = rowstore.Selection{Store: batch, Places: probing}
+		probing, stored = probing[:0], stored[:0]
+		return h.test(ctx, p, visit)
+	}
 	for row, s := range spans {
-		for _, match := range index.rows[s.from:s.to] {
-			*probing, *stored = append(*probing, column.PlaceOf(0, row)), append(*stored, h.rows.Locate(match))
-			if len(*stored) < rowstore.BatchRows {
+		if s.from == s.to && h.padsAtOnce {
+			s = span{none, none + 1}
+		}
+		for at := s.from; at < s.to; at++ {
+			match := column.Nowhere
+			if at != none {
+				match = h.rows.Locate(index.row(at))
+			}
+			probing, stored = append(probing, column.PlaceOf(0, row)), append(stored, match)
+			if len(stored) < rowstore.BatchRows {
 				continue
 			}
-			if err := h.test(ctx, p, visit); err != nil {
+			if err := flush(); err != nil {
 				return err
 			}
-			*probing, *stored = (*probing)[:0], (*stored)[:0]
 		}
 	}
-	return h.test(ctx, p, visit)
+	return flush()
 }
 
 func (h *hashJoin) test(ctx context.Context, rest pairs, visit func(pairs) error) error {
@@ -204,13 +235,13 @@ func (h *hashJoin) probe(ctx context.Context, rec arrow.Record, findings []findi
 	if h.op.Kind == plan.Mark {
 		return h.mark(ctx, batch, plain, exact, findings)
 	}
-	return h.match(ctx, batch, &h.exact, h.exact.find(exact), func(p pairs) error {
+	return h.match(ctx, batch, h.exact, h.exact.spans(exact), func(p pairs) error {
 		for i, at := range p[side].Places {
 			if findings[at.Row()] == matched && h.op.Kind == plan.Single {
 				return syntax.Errorf(h.op.Pos, "the subquery stands for one value, but gives more than one row")
 			}
 			findings[at.Row()] = matched
-			if h.hasMatch != nil {
+			if h.hasMatch != nil && p[h.stored].Places[i] != column.Nowhere {
 				h.noteMatch(p[h.stored].Places[i])
 			}
 		}
@@ -226,19 +257,19 @@ func (h *hashJoin) noteMatch(at column.Place) {
 
 // mark is probe for a Mark join with a residual condition.
 func (h *hashJoin) mark(ctx context.Context, batch *rowstore.Store, plain, exact arrow.Array, findings []finding) error {
-	if err := h.search(ctx, batch, &h.exact, h.exact.find(exact), findings, matched); err != nil || h.op.In == nil {
+	if err := h.search(ctx, batch, h.exact, h.exact.spans(exact), findings, matched); err != nil || h.op.In == nil {
 		return err
 	}
-	anyValue := h.plain.find(plain)
+	anyValue := h.plain.spans(plain)
 	for row := range anyValue {
 		if exact.IsValid(row) {
 			anyValue[row] = span{}
 		}
 	}
-	if err := h.search(ctx, batch, &h.plain, anyValue, findings, unknown); err != nil {
+	if err := h.search(ctx, batch, h.plain, anyValue, findings, unknown); err != nil {
 		return err
 	}
-	return h.search(ctx, batch, &h.nulls, h.nulls.find(plain), findings, unknown)
+	return h.search(ctx, batch, h.nulls, h.nulls.spans(plain), findings, unknown)
 }
 
 // search raises to found the findings of the rows that have a match in their spans. It tries

@@ -1,8 +1,8 @@
 package exec
 
 import (
-	"bytes"
-	"hash/maphash"
+	"runtime"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -10,95 +10,101 @@ import (
 	"github.com/skeplake/skep/internal/data/rowstore"
 )
 
-// none stands for no row and no key.
-const none = -1
-
 // keySet numbers row keys from 0, in the order in which they first appear.
 type keySet struct {
-	mem   *account
-	seed  maphash.Seed
-	slots []uint64 // open addressing: 32 bits of hash above the key's number plus one
-	ends  []int64  // of each key in data
-	data  []byte
+	hashTable
+	mem     *account
+	count   int
+	size    int64 // of the pages and the long keys
+	settled bool  // few keys of the last batch were new
 }
 
 const firstSlots = 16
 
-func newKeySet(mem *account) *keySet {
-	return &keySet{mem: mem, seed: maphash.MakeSeed(), slots: make([]uint64, firstSlots)}
-}
+func newKeySet(mem *account) *keySet { return &keySet{hashTable: newHashTable(firstSlots), mem: mem} }
 
-func (s *keySet) len() int { return len(s.ends) }
-
-func (s *keySet) key(id int32) []byte {
-	if id == 0 {
-		return s.data[:s.ends[0]]
-	}
-	return s.data[s.ends[id-1]:s.ends[id]]
-}
-
-// hashes are computed apart from the probes, so that the cache misses of those overlap.
-func (s *keySet) hashes(keys column.Strings) []uint32 {
-	hashes := make([]uint32, len(keys.Offsets)-1)
-	for row := range hashes {
-		hashes[row] = uint32(maphash.Bytes(s.seed, keys.At(row)))
-	}
-	return hashes
-}
-
-// probe returns the number of key, or none and the slot where it belongs.
-func (s *keySet) probe(key []byte, hash uint32) (id int32, at uint32) {
-	mask := uint32(len(s.slots) - 1)
-	for at = hash & mask; s.slots[at] != 0; at = (at + 1) & mask {
-		if slot := s.slots[at]; uint32(slot>>32) == hash && bytes.Equal(s.key(int32(slot)-1), key) {
-			return int32(slot) - 1, at
-		}
-	}
-	return none, at
-}
-
-// find returns the number of each key, or none. Calls may run concurrently.
-func (s *keySet) find(keys column.Strings) []int32 {
-	ids := make([]int32, len(keys.Offsets)-1)
-	for row, hash := range s.hashes(keys) {
-		ids[row], _ = s.probe(keys.At(row), hash)
-	}
-	return ids
-}
+func (s *keySet) len() int { return s.count }
 
 // add returns the number of each key, and the rows whose keys were new.
 func (s *keySet) add(keys column.Strings) (ids, fresh []int32) {
 	ids = make([]int32, len(keys.Offsets)-1)
-	for row, hash := range s.hashes(keys) {
-		id, at := s.probe(keys.At(row), hash)
-		if id == none {
-			id, fresh = int32(s.len()), append(fresh, int32(row))
-			s.insert(keys.At(row), hash, at)
-		}
-		ids[row] = id
+	if s.settled {
+		s.findOnAllCores(keys, ids)
 	}
+	sizeBefore := s.size
+	var b keyBlock
+	for first := 0; first < len(ids); first += blockKeys {
+		some := ids[first:min(first+blockKeys, len(ids))]
+		if !s.settled {
+			s.findBlock(&b, keys, first, some)
+		}
+		for k, id := range some {
+			if id != none {
+				continue
+			}
+			key := keys.At(first + k)
+			if s.settled {
+				b.entries[k], b.hashes[k] = s.entryOf(key)
+			}
+			var at uint32
+			if some[k], at = s.probe(&b.entries[k], key, b.hashes[k]); some[k] == none {
+				some[k], fresh = int32(s.count), append(fresh, int32(first+k))
+				s.insert(b.entries[k], key, b.hashes[k], at)
+			}
+		}
+	}
+	s.settled = len(fresh) < len(ids)/16
+	s.mem.Add(s.size - sizeBefore)
 	return ids, fresh
+}
+
+func (s *keySet) findOnAllCores(keys column.Strings, ids []int32) {
+	const leastShare = 8192
+	share := max(len(ids)/runtime.GOMAXPROCS(0)+1, leastShare)
+	var others sync.WaitGroup
+	for first := share; first < len(ids); first += share {
+		others.Go(func() { s.findFrom(keys, first, ids[first:min(first+share, len(ids))]) })
+	}
+	s.findFrom(keys, 0, ids[:min(share, len(ids))])
+	others.Wait()
 }
 
 // hasRoom reports whether the set may take the keys of rec, were they all new.
 func (s *keySet) hasRoom(rec arrow.Record) bool {
-	return s.len() < rowstore.MaxRows/2 && s.mem.hasRoom(column.Footprint(rec))
+	return s.len() < rowstore.MaxRows/2 && s.mem.hasRoom(column.Footprint(rec)+entryBytes*rec.NumRows())
 }
 
-func (s *keySet) insert(key []byte, hash, at uint32) {
-	id, start := s.len(), len(s.data)
-	s.data = extend(s.mem, s.data, start+len(key))
-	s.ends = extend(s.mem, s.ends, id+1)
-	copy(s.data[start:], key)
-	s.ends[id], s.slots[at] = int64(len(s.data)), uint64(hash)<<32|uint64(id+1)
-	if s.len() > len(s.slots)/8*5 {
+func (s *keySet) insert(e entry, key []byte, hash, at uint32) {
+	if s.count%pageEntries == 0 {
+		s.pages = append(s.pages, new([pageEntries]entry))
+		s.size += pageEntries * entryBytes
+	}
+	if e.isLong() {
+		e = s.keepLong(key)
+	}
+	*s.entry(int32(s.count)), s.slots[at] = e, slotOf(hash, int32(s.count))
+	if s.count++; s.count > len(s.slots)/2 {
 		s.double()
 	}
 }
 
+// keepLong copies a key to the last chunk, or to a new one that is a little larger.
+func (s *keySet) keepLong(key []byte) entry {
+	const smallest, largest = 1 << 10, 1 << 20
+	last := len(s.long) - 1
+	if last < 0 || len(key) > cap(s.long[last])-len(s.long[last]) {
+		size := max(min(int(s.size/8), largest), smallest, len(key))
+		s.long, last = append(s.long, make([]byte, 0, size)), last+1
+		s.size += int64(size)
+	}
+	start := len(s.long[last])
+	s.long[last] = append(s.long[last], key...)
+	return longEntry(last, start, len(key))
+}
+
 func (s *keySet) double() {
-	s.mem.Add(8 * int64(len(s.slots)))
-	s.mem.growing += 16 * int64(len(s.slots)) // twice, since the slots double where other slices grow by half
+	s.mem.Add(slotBytes * int64(len(s.slots)))
+	s.mem.growing.Add(2 * slotBytes * int64(len(s.slots))) // twice, since the slots double where other slices grow by half
 	slots := make([]uint64, 2*len(s.slots))
 	mask := uint32(len(slots) - 1)
 	for _, slot := range s.slots {
@@ -116,6 +122,6 @@ func (s *keySet) double() {
 
 // clear forgets all keys, and gives back their memory.
 func (s *keySet) clear() {
-	s.mem.Add(-int64(cap(s.data) + 8*cap(s.ends) + 8*(len(s.slots)-firstSlots)))
+	s.mem.Add(-s.size - slotBytes*int64(len(s.slots)-firstSlots))
 	*s = *newKeySet(s.mem)
 }

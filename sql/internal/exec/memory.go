@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/dustin/go-humanize"
@@ -15,16 +16,16 @@ import (
 // batchBytes is the size at which operators end the batches that they make.
 func batchBytes(ctx context.Context) int64 { return column.BatchBytes(memory.From(ctx)) }
 
-// account is what one operator holds of the budget. Only that operator's goroutine uses it.
+// account is what one operator holds of the budget.
 type account struct {
 	*memory.Account
-	growing int64 // the part that is in slices of extend
+	growing atomic.Int64 // the part that is in slices of extend
 }
 
 func openAccount(ctx context.Context) *account { return &account{Account: memory.From(ctx).Account()} }
 
 // hasRoom reports whether the operator may take size bytes more, and its slices grow once again.
-func (a *account) hasRoom(size int64) bool { return a.Fits(size + a.growing/2) }
+func (a *account) hasRoom(size int64) bool { return a.Fits(size + a.growing.Load()/2) }
 
 // checkUnspillable refuses size bytes that a call needs in memory all at once, if no spilling could make room for them.
 func (a *account) checkUnspillable(size int64, call *plan.Call, what string) error {
@@ -42,7 +43,7 @@ func extend[T any](mem *account, s []T, n int) []T {
 	grown := lengthen(s, n)
 	if size := int64(cap(grown)-cap(s)) * int64(unsafe.Sizeof(s[0])); size > 0 {
 		mem.Add(size)
-		mem.growing += size
+		mem.growing.Add(size)
 	}
 	return grown
 }

@@ -97,7 +97,7 @@ func (u *unnesting) emit(ctx context.Context, rec arrow.Record, out unnested, em
 			arrays[i] = out.positions(column.RawOffsets(lists))
 		case !isPart:
 			arrays[i], err = column.Take(rec.Column(u.input[c]), out.rows)
-		case out.isRun():
+		case isRun(out.slots):
 			first := int64(out.slots[0])
 			arrays[i] = array.NewSlice(column.RawChildren(lists)[part], first, first+int64(len(out.slots)))
 			defer arrays[i].Release()
@@ -109,16 +109,6 @@ func (u *unnesting) emit(ctx context.Context, rec arrow.Record, out unnested, em
 		}
 	}
 	return emit.columns(u.schema, arrays, len(out.rows))
-}
-
-// isRun reports whether the slots follow each other, so that they need no copy.
-func (out unnested) isRun() bool {
-	for i, slot := range out.slots {
-		if slot != out.slots[0]+int32(i) {
-			return false
-		}
-	}
-	return out.slots[0] != none
 }
 
 func (out unnested) positions(offsets []int32) arrow.Array {
