@@ -45,15 +45,16 @@ func expandSnappy(dst, src []byte) bool {
 		return false
 	}
 	// The stretch for which words are not looked for doubles each time that there were few.
-	const fewWords, longestStretch = 8, 16 << 10
+	// It is 5 bytes past a multiple of 8, so that it does not always end between a literal and its copy.
+	const fewWords, shortestStretch, longestStretch = 8, 5, 16<<10 + 5
 	to := 0
-	for stretch := 1; to < len(dst) && from < len(src); {
+	for stretch := shortestStretch; to < len(dst) && from < len(src); {
 		to, from = expandElements(dst, src, to, from, min(to+stretch, len(dst)), &snappyTags)
 		before := to
 		if to, from = expandWords(dst, src, to, from); to-before >= 8*fewWords {
-			stretch = 1
+			stretch = shortestStretch
 		} else {
-			stretch = min(2*stretch+1, longestStretch)
+			stretch = min(2*stretch+3, longestStretch)
 		}
 	}
 	return to == len(dst) && from == len(src)
