@@ -216,12 +216,22 @@ func decodeStructs[T any](each func(*structs.Layout[T], func(T) bool) error) ite
 
 // Collect gathers the rows of [ScanRows] or [Rows], or returns their error.
 func Collect[T any](rows iter.Seq2[T, error]) ([]T, error) {
-	var all []T
+	// One slice that grew by append would copy each row five times.
+	const partRows = 4096
+	var parts [][]T
+	var part []T
 	for row, err := range rows {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, row)
+		if len(part) == partRows {
+			parts = append(parts, part)
+			part = make([]T, 0, partRows)
+		}
+		part = append(part, row)
 	}
-	return all, nil
+	if parts == nil {
+		return part, nil
+	}
+	return slices.Concat(append(parts, part)...), nil
 }

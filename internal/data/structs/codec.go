@@ -258,11 +258,7 @@ func variable(kind types.Kind, store func(unsafe.Pointer) ([]byte, error), load 
 }
 
 func stringCodec() codec {
-	c := variable(types.String, nil, func(p unsafe.Pointer, value []byte) error {
-		*(*string)(p) = string(value)
-		return nil
-	})
-	c.shortcut = goString
+	c := codec{typ: types.Of(types.String), shortcut: goString, decode: decodeStrings}
 	c.encode = func(out *buffer, values []unsafe.Pointer) error { // the commonest, so it spares the calls for each value
 		for ends := extend(&out.offsets, len(values)); ; {
 			done, end := flat.CopyPointed(out.data[:cap(out.data)], len(out.data), values, ends)
@@ -275,6 +271,26 @@ func stringCodec() codec {
 		}
 	}
 	return c
+}
+
+// sharedText is how many bytes of neighbouring strings are allocated as one. A string that is kept keeps those alive.
+const sharedText = 1 << 10
+
+func decodeStrings(arr arrow.Array, values []unsafe.Pointer) error {
+	text := column.StringsOf(arr)
+	for first := 0; first < len(values); {
+		start, end := text.Offsets[first], first+1
+		for end < len(values) && text.Offsets[end+1]-start <= sharedText {
+			end++
+		}
+		shared := string(text.Data[start:text.Offsets[end]])
+		for ; first < end; first++ {
+			if p := values[first]; p != nil {
+				*(*string)(p) = shared[text.Offsets[first]-start : text.Offsets[first+1]-start]
+			}
+		}
+	}
+	return nil
 }
 
 func bytesCodec(kind types.Kind) codec {

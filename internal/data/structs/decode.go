@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 
 	"github.com/skeplake/skep/internal/data/cast"
 	"github.com/skeplake/skep/internal/data/column"
@@ -166,14 +167,18 @@ func (f *field) decode(arr arrow.Array, holders []unsafe.Pointer, emptyIfNull bo
 	*room = slices.Grow((*room)[:0], len(holders))[:len(holders)]
 	values := *room
 	defer clear(values)
-	holdsNull, hasNulls := f.holdsNull() || emptyIfNull, arr.NullN() > 0
+	if arr.NullN() == 0 && f.pointee == nil && f.validOffset == 0 {
+		f.locate(values, holders)
+		return f.codec.decode(arr, values)
+	}
+	holdsNull, valid := f.holdsNull() || emptyIfNull, column.Validity(arr)
 	for i, holder := range holders {
 		if holder == nil {
 			continue
 		}
 		p := unsafe.Add(holder, f.offset)
 		switch {
-		case hasNulls && arr.IsNull(i):
+		case valid != nil && !bitutil.BitIsSet(valid, i):
 			if p = nil; !holdsNull {
 				return &column.RowError{Row: i, Err: errors.New("NULL does not fit the field " + f.path + "; make it a pointer")}
 			}
@@ -185,4 +190,14 @@ func (f *field) decode(arr arrow.Array, holders []unsafe.Pointer, emptyIfNull bo
 		values[i] = p
 	}
 	return f.codec.decode(arr, values)
+}
+
+// locate sets the address of the field in each holder that is not nil.
+func (f *field) locate(addresses, holders []unsafe.Pointer) {
+	addresses = addresses[:len(holders)]
+	for i, holder := range holders {
+		if holder != nil {
+			addresses[i] = unsafe.Add(holder, f.offset)
+		}
+	}
 }
