@@ -3,6 +3,7 @@ package column
 import (
 	"math/bits"
 	"sync"
+	"unsafe"
 )
 
 // Pool is an Arrow allocator that hands released buffers out again, because
@@ -10,10 +11,10 @@ import (
 // One that is never released is left to the garbage collector, as are idle
 // ones. The zero value is ready to use.
 type Pool struct {
-	classes [4 * bits.UintSize]sync.Pool
+	classes [4 * bits.UintSize]sync.Pool // of addresses, since a slice would be boxed
 }
 
-const smallestPooled = 4 << 10
+const smallestPooled = 256
 
 // sizeClass rounds size up to one of four steps per power of two.
 func sizeClass(size int) (class, capacity int) {
@@ -28,8 +29,8 @@ func (p *Pool) Allocate(size int) []byte {
 		return Reinterpret[byte](make([]uint64, (size+7)/8))[:size]
 	}
 	class, capacity := sizeClass(size)
-	if buf, ok := p.classes[class].Get().(*[]byte); ok {
-		return (*buf)[:size]
+	if first, ok := p.classes[class].Get().(*byte); ok {
+		return unsafe.Slice(first, capacity)[:size]
 	}
 	return make([]byte, size, capacity)
 }
@@ -51,6 +52,6 @@ func (p *Pool) Free(buf []byte) {
 		return
 	}
 	if class, capacity := sizeClass(cap(buf)); capacity == cap(buf) {
-		p.classes[class].Put(&buf)
+		p.classes[class].Put(unsafe.SliceData(buf))
 	}
 }

@@ -96,11 +96,13 @@ func hiveLegacyOf(f *field, keys map[string]string) *legacy {
 // Call it before any read.
 func (f *File) IgnoreHive() {
 	for _, leaf := range f.leaves {
-		if leaf.legacy != nil && leaf.legacy.byHive {
+		if leaf.isByHive() {
 			leaf.legacy = nil
 		}
 	}
 }
+
+func (f *field) isByHive() bool { return f.legacy != nil && f.legacy.byHive }
 
 // javaZone finds a zone such as Europe/Paris, GMT+08:00 or Z, or returns nil.
 func javaZone(name string) *time.Location {

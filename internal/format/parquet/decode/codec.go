@@ -27,8 +27,11 @@ const trustedPageSize = 4 << 20
 
 var errPageSize = errors.New("it does not have its declared size")
 
-// zstdDecoders keeps decoders for reuse, because each is costly to set up.
-var zstdDecoders sync.Pool
+// These keep decoders for reuse, because each is costly to set up.
+var (
+	zstdDecoders sync.Pool
+	gzipReaders  = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
 
 // decompress returns prefix followed by what src expands to, which must make size bytes in all.
 func decompress(codec format.CompressionCodec, prefix, src []byte, size int) (page []byte, err error) {
@@ -44,10 +47,7 @@ func decompress(codec format.CompressionCodec, prefix, src []byte, size int) (pa
 	case format.Brotli:
 		page, err = expandStream(prefix, brotli.NewReader(bytes.NewReader(src)), size)
 	case format.Gzip:
-		var r io.Reader
-		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
-			page, err = expandStream(prefix, r, size)
-		}
+		page, err = expandGzip(prefix, src, size)
 	case format.LZO:
 		return nil, fmt.Errorf("the codec %s is not supported", codec)
 	default:
@@ -139,6 +139,15 @@ func expandZstd(prefix, src []byte, size int) (page []byte, err error) {
 		copy(values, decoded)
 	}
 	return page, err
+}
+
+func expandGzip(prefix, src []byte, size int) ([]byte, error) {
+	r := gzipReaders.Get().(*gzip.Reader)
+	defer gzipReaders.Put(r)
+	if err := r.Reset(bytes.NewReader(src)); err != nil {
+		return nil, err
+	}
+	return expandStream(prefix, r, size)
 }
 
 func expandStream(prefix []byte, r io.Reader, size int) ([]byte, error) {

@@ -111,6 +111,13 @@ func (d *dictionary) lookUp(out *values, picks []int32) error {
 
 func gather[T any](out, dictionary []byte, picks []int32) error {
 	dst, src := column.Reinterpret[T](out)[:len(picks)], column.Reinterpret[T](dictionary)
+	for ; len(picks) >= 4 && len(dst) >= 4; picks, dst = picks[4:], dst[4:] {
+		a, b, c, d := uint(picks[0]), uint(picks[1]), uint(picks[2]), uint(picks[3])
+		if n := uint(len(src)); a >= n || b >= n || c >= n || d >= n {
+			return errIndex
+		}
+		dst[0], dst[1], dst[2], dst[3] = src[a], src[b], src[c], src[d]
+	}
 	for i, pick := range picks {
 		if uint(pick) >= uint(len(src)) {
 			return errIndex

@@ -28,8 +28,7 @@ var (
 // File is a Parquet file whose footer has been read. It is a [columnar.File], and safe for concurrent use.
 type File struct {
 	footer
-	fields []*field // the top-level columns
-	leaves []*field // but for those that lie below a field which cannot be read
+	tree
 	source source
 	byID   bool // see [File.MatchByID]
 	// skipsEmpty is set by [File.SkipEmptyColumns].
@@ -57,11 +56,10 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 
 // index finds the columns, and checks that the footer agrees with itself.
 func (f *File) index() error {
-	leaves, err := link(f.elements)
-	if err != nil {
+	if err := f.findTree(); err != nil {
 		return err
 	}
-	f.findFields()
+	leaves := f.elements[0].leaves
 	var rows int64
 	for i, group := range f.groups {
 		if group.rows == 0 && len(group.chunks) == 0 {

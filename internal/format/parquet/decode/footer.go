@@ -14,7 +14,7 @@ const absent = -1
 
 // footer is the part of FileMetaData that reading needs.
 type footer struct {
-	elements  []element
+	schema    []byte // the list of its elements, still encoded
 	rows      int64
 	groups    []rowGroup
 	typeOrder []bool // per leaf: whether its bounds follow the order of its type
@@ -67,17 +67,18 @@ type chunk struct {
 
 func parseFooter(data []byte) (f footer, err error) {
 	t := &thrift{data: data, kind: thriftStruct}
-	f.calendarKeys = map[string]string{}
-	listsGroups := false
+	elements, listsGroups := 0, false
 	t.fields(func(id int) {
 		switch id {
 		case 2:
-			t.elements(func() { f.elements = append(f.elements, parseElement(t)) })
+			start := t.data
+			t.elements(func() { elements++ })
+			f.schema = start[:len(start)-len(t.data)]
 		case 3:
 			f.rows = t.int64()
 		case 4:
 			listsGroups = true
-			t.elements(func() { f.groups = append(f.groups, parseRowGroup(t, len(f.elements))) })
+			t.elements(func() { f.groups = append(f.groups, parseRowGroup(t, elements)) })
 		case 5:
 			t.elements(func() { f.parseKeyValue(t) })
 		case 6:
@@ -88,10 +89,16 @@ func parseFooter(data []byte) (f footer, err error) {
 			f.encrypted = true
 		}
 	})
-	if len(f.elements) == 0 || !listsGroups {
+	if elements == 0 || !listsGroups {
 		t.fail(errThriftMalformed)
 	}
 	return f, t.err
+}
+
+func parseElements(list []byte) (elements []element, err error) {
+	t := &thrift{data: list, kind: thriftList}
+	t.elements(func() { elements = append(elements, parseElement(t)) })
+	return elements, t.err
 }
 
 func (f *footer) parseKeyValue(t *thrift) {
@@ -105,6 +112,9 @@ func (f *footer) parseKeyValue(t *thrift) {
 		}
 	})
 	if isCalendarKey(string(key)) {
+		if f.calendarKeys == nil {
+			f.calendarKeys = map[string]string{}
+		}
 		f.calendarKeys[string(key)] = string(value)
 	} else if string(key) == "ARROW:schema" {
 		f.arrowSchema = value

@@ -42,7 +42,7 @@ func (f *File) LoadGroup(group int) (LoadedGroup, error) {
 	if err := f.source.readFull(data, extent.start); err != nil {
 		return LoadedGroup{}, err
 	}
-	loaded := &File{footer: f.footer, fields: f.fields, leaves: f.leaves, byID: f.byID}
+	loaded := &File{footer: f.footer, tree: f.tree, byID: f.byID}
 	loaded.source = source{r: f.source.r, tail: data, tailStart: extent.start, dataEnd: extent.end}
 	only.run = nil
 	loaded.groups = []rowGroup{only}

@@ -56,13 +56,13 @@ func (f *field) inColumn(err error) error {
 	return err
 }
 
-// link gives each element of a schema, which lists them depth first, those below it. It returns the number of leaves.
-func link(elements []element) (leaves int, err error) {
+// link gives each element of a schema, which lists them depth first, those below it.
+func link(elements []element) error {
 	var trees []*element // the last first
 	for i := len(elements) - 1; i >= 0; i-- {
 		e := &elements[i]
 		if e.children > len(trees) || i == 0 && e.children != len(trees) {
-			return 0, errors.New("its schema is not a tree")
+			return errors.New("its schema is not a tree")
 		}
 		if e.logical == 0 {
 			e.adoptConvertedType()
@@ -76,7 +76,7 @@ func link(elements []element) (leaves int, err error) {
 		}
 		trees = append(trees[:len(trees)-e.children], e)
 	}
-	return elements[0].leaves, nil
+	return nil
 }
 
 // findFields reads the linked schema, and what the footer's keys add to it.
@@ -173,7 +173,7 @@ func (f *File) addLeaf(leaf *field) {
 	leaf.IsUUID, leaf.ZoneUnstated = leaf.logical == logicalUUID, leaf.physical == format.Int96
 	leaf.Type, leaf.Err = leaf.TypeFor(types.Type{})
 	leaf.legacy = legacyOf(leaf, f.calendarKeys)
-	if leaf.ZoneUnstated && leaf.legacy != nil && leaf.legacy.byHive { // it is read as the clocks of Hive's zone showed it
+	if leaf.ZoneUnstated && leaf.isByHive() { // it is read as the clocks of Hive's zone showed it
 		leaf.Type = types.Of(types.TimestampNTZ)
 		leaf.Stored = column.ArrowType(leaf.Type)
 	}
