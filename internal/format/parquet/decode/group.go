@@ -3,6 +3,7 @@ package decode
 import (
 	"cmp"
 	"context"
+	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -41,13 +42,21 @@ func limitsOf(ctx context.Context, columns int) limits {
 // decodedSize is the footer's word on the size of the chunk's pages, kept within reason.
 func (c *chunk) decodedSize() int64 { return min(max(c.uncompressed, c.size, 1), 1<<40) }
 
+func (g *rowGroup) decodedSize() (size int64) {
+	for i := range g.chunks {
+		size += g.chunks[i].decodedSize()
+	}
+	return size
+}
+
 // groupReader joins the columns of one row group into batches.
 type groupReader struct {
-	plan    *plan
-	leaves  []*cursor // for each of the plan's
-	cursors []*cursor // the same, largest first, so that it is not left for last
-	limits  limits
-	nextRow int64 // in the file
+	plan        *plan
+	leaves      []*cursor // for each of the plan's
+	cursors     []*cursor // the same, largest first, so that it is not left for last
+	limits      limits
+	firstRow    int64 // in the file
+	taken, left int64 // rows of the group
 
 	stored, decoded int64 // the bytes of its pages, in the file and decompressed
 	batchRows       int64
@@ -59,9 +68,11 @@ type groupReader struct {
 	spill  spillFile
 }
 
-func (f *File) newGroupReader(index int, p *plan, limits limits) *groupReader {
-	group := &f.groups[index]
-	g := &groupReader{plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, nextRow: group.firstRow}
+func (f *File) newGroupReader(ctx context.Context, index int, p *plan) *groupReader {
+	group, limits := &f.groups[index], limitsOf(ctx, max(len(p.columns), len(p.leaves)))
+	g := &groupReader{
+		plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, firstRow: group.firstRow, left: group.rows,
+	}
 	var fixedBytes, textBytes int64 // of a row; nested values count as text
 	for _, c := range p.columns {
 		if c.parts == nil {
@@ -151,6 +162,22 @@ func (g *groupReader) preload(s *source, run *span) error {
 	return nil
 }
 
+// next returns the next batch, or io.EOF.
+func (g *groupReader) next(ctx context.Context) (arrow.Record, error) {
+	switch {
+	case g.left == 0:
+		return nil, io.EOF
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	// Columns whose values are large deliver the rows of a batch in several parts.
+	rows := int(min(g.left, g.batchRows-g.taken%g.batchRows))
+	if err := g.fill(ctx, rows); err != nil {
+		return nil, err
+	}
+	return g.take(rows)
+}
+
 // fill gives every column some pending rows, at most rows.
 func (g *groupReader) fill(ctx context.Context, rows int) error {
 	var next atomic.Int64
@@ -188,6 +215,9 @@ func (g *groupReader) fillColumn(ctx context.Context, c *cursor, rows int) error
 	if err := c.fill(rows); err != nil || c.spilled != nil {
 		return err
 	}
+	if c.done == c.group.rows {
+		c.releasePages() // so that the next column gets their memory while it is in the cache
+	}
 	average := g.limits.pages / int64(len(g.cursors))
 	if g.recount(c) <= g.limits.pages || c.counted < average/4 {
 		return nil
@@ -217,10 +247,11 @@ func (g *groupReader) take(rows int) (arrow.Record, error) {
 		}
 		var err error
 		if arrays[i], _, err = g.assemble(c, rows); err != nil {
-			return nil, explain(err, c.field, g.nextRow)
+			return nil, explain(err, c.field, g.firstRow+g.taken)
 		}
 	}
-	g.nextRow += int64(rows)
+	g.taken += int64(rows)
+	g.left -= int64(rows)
 	return array.NewRecord(g.plan.schema, arrays, int64(rows)), nil
 }
 

@@ -41,6 +41,9 @@ func (f *File) ReadColumns(
 }
 
 func (f *File) stream(ctx context.Context, p *plan) array.RecordReader {
+	if len(f.groups) == 1 && f.rows > 0 && f.source.isWhole() && f.groups[0].decodedSize() <= parallelBytes {
+		return f.streamSmall(ctx, p)
+	}
 	next := 0
 	return column.Ordered(ctx, p.schema, column.OrderedOptions{}, func(context.Context) (column.Task, error) {
 		if next == len(f.groups) {
@@ -52,6 +55,12 @@ func (f *File) stream(ctx context.Context, p *plan) array.RecordReader {
 			return f.readGroup(ctx, group, p, emit)
 		}, nil
 	})
+}
+
+// streamSmall reads a file's only row group in its caller's goroutine, since starting others would take longer.
+func (f *File) streamSmall(ctx context.Context, p *plan) array.RecordReader {
+	g := f.newGroupReader(ctx, 0, p)
+	return column.NewReader(p.schema, func() (arrow.Record, error) { return g.next(ctx) }, g.close)
 }
 
 // ReadGroup passes the rows of one row group to emit, which takes each batch over. A large
@@ -73,7 +82,7 @@ func (f *File) readGroup(ctx context.Context, group int, p *plan, emit func(arro
 	if f.groups[group].rows == 0 {
 		return nil
 	}
-	g := f.newGroupReader(group, p, limitsOf(ctx, max(len(p.columns), len(p.leaves))))
+	g := f.newGroupReader(ctx, group, p)
 	defer g.close()
 	column.Reserve(ctx, g.batchSize+min(g.stored+g.decoded, g.limits.pages))
 	if ctx.Err() != nil {
@@ -82,26 +91,14 @@ func (f *File) readGroup(ctx context.Context, group int, p *plan, emit func(arro
 	if err := g.preload(&f.source, f.groups[group].run); err != nil {
 		return err
 	}
-	for left := f.groups[group].rows; left > 0; {
-		// Columns whose values are large deliver these rows in several parts.
-		rows := int(min(left, g.batchRows))
-		left -= int64(rows)
-		for rows > 0 {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if err := g.fill(ctx, rows); err != nil {
-				return err
-			}
-			column.Reserve(ctx, g.batchSize+g.held.Load())
-			rec, err := g.take(rows)
-			if err != nil {
-				return err
-			}
-			rows -= int(rec.NumRows())
-			if err := emit(rec); err != nil {
-				return err
-			}
+	for g.left > 0 {
+		rec, err := g.next(ctx)
+		if err != nil {
+			return err
+		}
+		column.Reserve(ctx, g.batchSize+g.held.Load())
+		if err := emit(rec); err != nil {
+			return err
 		}
 	}
 	return nil

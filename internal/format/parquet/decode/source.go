@@ -77,6 +77,9 @@ func (s *source) readFooter(size int64) ([]byte, error) {
 	return s.tail[s.dataEnd-s.tailStart:][:length], nil
 }
 
+// isWhole reports whether all of the file is in memory.
+func (s *source) isWhole() bool { return s.tailStart == 0 }
+
 func (s *source) keepTail(start, end int64) error {
 	s.tail, s.tailStart = make([]byte, end-start, end-start+padding), start
 	return s.readFull(s.tail, start)

@@ -58,13 +58,19 @@ func (t *thrift) take(n uint64) []byte {
 }
 
 func (t *thrift) byte() byte {
-	if b := t.take(1); b != nil {
-		return b[0]
+	if len(t.data) == 0 {
+		t.fail(errThriftShort)
+		return 0
 	}
-	return 0
+	b := t.data[0]
+	t.data = t.data[1:]
+	return b
 }
 
 func (t *thrift) uvarint() uint64 {
+	if len(t.data) > 0 && t.data[0] < 0x80 {
+		return uint64(t.byte())
+	}
 	v, n := binary.Uvarint(t.data)
 	if n < 0 {
 		t.fail(errThriftMalformed)
@@ -123,7 +129,9 @@ func (t *thrift) fields(visit func(id int)) {
 		}
 		t.kind = header & 15
 		visit(id)
-		t.skip()
+		if t.kind != thriftStop {
+			t.skip()
+		}
 	}
 	t.depth--
 }
