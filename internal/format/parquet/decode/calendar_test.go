@@ -124,6 +124,14 @@ func TestDeltaReadersHeedSparksKeysAndNotHives(t *testing.T) {
 	}
 }
 
+func TestIgnoringHiveInOneFileLeavesAnotherAsItIs(t *testing.T) {
+	data := timeFile(t, "int96", "2024-01-01 17:00:00", inNewYork)
+	open(t, data).IgnoreHive()
+	_, got, err := readAll(t.Context(), data)
+	testenv.Check(t, err)
+	sameCells(t, got, [][]string{{"2024-01-01 12:00:00"}})
+}
+
 func TestTimesAreExactOnlyIfEveryReaderAgreesOnThem(t *testing.T) {
 	for _, c := range []struct {
 		kind, keys, stored, as string

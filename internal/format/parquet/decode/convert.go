@@ -2,6 +2,7 @@ package decode
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"time"
 
@@ -22,6 +23,9 @@ func (f *field) toArray(v *values, want arrow.DataType, opts columnar.Options) (
 	stored := f.storedAs(want)
 	if err := f.reshape(v, stored, opts); err != nil {
 		return nil, err
+	}
+	if t, ok := stored.(*arrow.TimestampType); ok && toMicros(column.Reinterpret[int64](v.data), t.Unit, opts) {
+		stored = want
 	}
 	raw := v.wrap(stored)
 	isDate := stored.ID() == arrow.DATE32
@@ -152,9 +156,15 @@ func toDecimals(v *values, physical format.Type) error {
 			out[i] = decimal128.FromI64(unscaled)
 		}
 	default:
+		if v.width > 0 && v.width <= 16 {
+			widenDecimals(out, v.data, v.width)
+			break
+		}
 		for i := range out {
-			var ok bool
-			if out[i], ok = bigEndianDecimal(v.at(i)); !ok && v.isValid(i) {
+			b, fits := shorten(v.at(i), 16)
+			if out[i] = (decimal128.Num{}); fits {
+				widenDecimals(out[i:i+1], b, len(b))
+			} else if v.isValid(i) {
 				return &column.RowError{Row: i, Err: corruptf("a decimal is empty or has more than %d digits", types.MaxPrecision)}
 			}
 		}
@@ -194,25 +204,50 @@ func shorten(b []byte, size int) (_ []byte, fits bool) {
 	return b, len(b) > 0
 }
 
-// bigEndianDecimal reads a two's complement number from a slice that has padding.
-func bigEndianDecimal(b []byte) (decimal128.Num, bool) {
-	b, fits := shorten(b, 16)
-	if !fits {
-		return decimal128.Num{}, false
+// widenDecimals fills out with big-endian two's complement numbers of 1 to 16 bytes, from a slice that has padding.
+func widenDecimals(out []decimal128.Num, data []byte, width int) {
+	word := func(at int) uint64 { return binary.BigEndian.Uint64(data[at : at+8]) }
+	spare := uint(-8*width) & 63 // the bits of the first word that belong to what follows
+	if width <= 8 {
+		for i := range out {
+			value := int64(word(i*width)) >> spare
+			out[i] = decimal128.New(value>>63, uint64(value))
+		}
+		return
 	}
-	head := int64(binary.BigEndian.Uint64(b[:8]))
-	if len(b) <= 8 {
-		return decimal128.FromI64(head >> (64 - 8*len(b))), true
+	for i := range out {
+		out[i] = decimal128.New(int64(word(i*width))>>spare, word((i+1)*width-8))
 	}
-	return decimal128.New(head>>(128-8*len(b)), binary.BigEndian.Uint64(b[len(b)-8:])), true
+}
+
+// toMicros converts times in place, and reports whether it did. If one would change, it leaves them all
+// to [columnar.Field.Convert], which names that one.
+func toMicros(times []int64, unit arrow.TimeUnit, opts columnar.Options) bool {
+	switch unit {
+	case arrow.Millisecond:
+		if slices.ContainsFunc(times, func(t int64) bool { return t > math.MaxInt64/1000 || t < math.MinInt64/1000 }) {
+			return false
+		}
+		for i := range times {
+			times[i] *= 1000
+		}
+	case arrow.Nanosecond:
+		if !opts.CutNanoseconds && slices.ContainsFunc(times, func(t int64) bool { return t%1000 != 0 }) {
+			return false
+		}
+		for i, t := range times {
+			times[i] = columnar.Micros(t)
+		}
+	}
+	return true
 }
 
 // fromInt96 reads nanoseconds of the day and a Julian day. The arithmetic wraps as Spark's does on writing.
 func fromInt96(v *values, opts columnar.Options) error {
 	const julianEpoch = 2_440_588
-	out := allocateAs[int64](v.count)
+	stored, out := column.Reinterpret[[12]byte](v.data), allocateAs[int64](v.count)
 	for i := range out {
-		nanos, day := int64(binary.LittleEndian.Uint64(v.at(i))), int32(binary.LittleEndian.Uint32(v.at(i)[8:]))
+		nanos, day := int64(binary.LittleEndian.Uint64(stored[i][:])), int32(binary.LittleEndian.Uint32(stored[i][8:]))
 		out[i] = (int64(day)-julianEpoch)*types.MicrosPerDay + columnar.Micros(nanos)
 		if nanos%1000 != 0 && !opts.CutNanoseconds && v.isValid(i) {
 			moment := time.UnixMicro(out[i]).Add(time.Duration(nanos - 1000*columnar.Micros(nanos)))

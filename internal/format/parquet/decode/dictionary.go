@@ -2,6 +2,7 @@ package decode
 
 import (
 	"fmt"
+	"unsafe"
 
 	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
@@ -100,11 +101,16 @@ func (d *dictionary) lookUp(out *values, picks []int32) error {
 	case 8:
 		return gather[uint64](out.extend(len(picks)), d.data, picks)
 	}
-	for _, pick := range picks {
-		if int(uint32(pick)) >= d.count {
+	dst, src, width := address(out.extend(len(picks))), address(d.data), out.width
+	for i, pick := range picks {
+		if uint(pick) >= uint(d.count) {
 			return errIndex
 		}
-		copy(out.extend(1), d.at(int(pick)))
+		to, value := unsafe.Add(dst, i*width), unsafe.Add(src, int(pick)*width)
+		moveBlock(to, value, 0)
+		if width > blockSize {
+			moveRest(to, value, width)
+		}
 	}
 	return nil
 }
