@@ -25,6 +25,7 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	_, isGrouped := rows.(byPartition)
 	how.Grouped = isGrouped && len(how.SortedBy) == 0 // a sort mixes the partitions
 	how.Held = opts.held && len(how.SortedBy) == 0
+	how.Retains = !opts.borrowed || len(how.SortedBy) > 0
 	w, err := writer.New(ctx, t.store, schema, how)
 	if err != nil {
 		return nil, err
@@ -32,26 +33,29 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	defer w.Abort()
 	rows = sorted(ctx, storable(rows, schema, opts.Progress), how.SortedBy)
 	defer rows.Release()
-	for first := int64(0); rows.Next(); first += rows.Record().NumRows() {
-		err := w.Write(rows.Record())
-		// A key cannot be a directory. After a sort, the row's number would mean nothing to the caller.
-		if rowErr, ok := errors.AsType[*column.RowError](err); ok && len(how.SortedBy) == 0 {
-			err = &ValueError{Column: strings.Join(l.keyNames(), ", "), Row: first + int64(rowErr.Row), Err: rowErr.Err}
-		}
-		if err != nil {
-			return nil, err
-		}
+	written, err := writeAll(w, rows)
+	// A key cannot be a directory. After a sort, the row's number would mean nothing to the caller.
+	if rowErr, ok := errors.AsType[*column.RowError](err); ok && len(how.SortedBy) == 0 {
+		return nil, &ValueError{Column: strings.Join(l.keyNames(), ", "), Row: int64(rowErr.Row), Err: rowErr.Err}
 	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	written, err := w.Close()
 	files := make([]*manifest.File, len(written))
 	stats, now := l.statsFormat(), time.Now().UnixMilli()
 	for i, file := range written {
 		files[i] = manifest.NewFile(l.spec, file.Key, file.Path, file.Size, now, stats.Text(file.Rows, file.Columns))
 	}
 	return files, err
+}
+
+func writeAll(w *writer.Writer, rows array.RecordReader) ([]writer.File, error) {
+	for rows.Next() {
+		if err := w.Write(rows.Record()); err != nil {
+			return nil, err
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return w.Close()
 }
 
 // storable borrows rows, leaves out the columns and fields that schema lacks, and reports how many have been taken.

@@ -82,6 +82,7 @@ type WriteOptions struct {
 
 	held       bool // see [writer.Options.Held]
 	encodesAll bool // a rewrite copies no row group
+	borrowed   bool // each batch is the caller's again at its reader's next call
 }
 
 func (o WriteOptions) changesRows() bool { return len(o.Upsert.Key) > 0 || o.ReplaceWhere != "" }
@@ -132,6 +133,7 @@ func (tx *Tx) Write(ctx context.Context, rows array.RecordReader, opts WriteOpti
 	if w == nil || err != nil {
 		return tx.fail(err)
 	}
+	opts.borrowed = !conform.IsLasting(rows)
 	conformed := w.conformer.Stream(ctx, rows)
 	defer conformed.Release()
 	files, err := tx.writeFiles(ctx, w.layout, conformed, opts)

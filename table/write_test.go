@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -316,5 +317,33 @@ func TestOpenOrCreateGivesRacingCallersOneTable(t *testing.T) {
 	} {
 		_, err := table.OpenOrCreate(t.Context(), location, other)
 		tt.WantError(t, err, want)
+	}
+}
+
+func TestAReaderMayFillTheSameMemoryAgain(t *testing.T) {
+	const batches, perBatch = 20, 20_000
+	type row struct {
+		N int64 `skep:"n"`
+	}
+	tbl, numbers, next := tt.Create(t, memstore.New(), "n bigint"), make([]int64, perBatch), int64(0)
+	schema := tt.Must(table.SchemaOf[row]())(t)
+	rows := column.NewReader(schema, func() (arrow.Record, error) {
+		if next == batches*perBatch {
+			return nil, io.EOF
+		}
+		for i := range numbers {
+			numbers[i] = next
+			next++
+		}
+		return array.NewRecord(schema, []arrow.Array{column.FromValues(arrow.PrimitiveTypes.Int64, numbers, nil)}, perBatch), nil
+	}, nil)
+	defer rows.Release()
+	tt.Must(tbl.Append(t.Context(), rows, table.WriteOptions{}))(t)
+
+	stored := tt.Must(table.Collect(table.ScanRows[row](t.Context(), tt.Must(tbl.Snapshot(t.Context()))(t), table.ScanOptions{})))(t)
+	for i, r := range stored {
+		if r.N != int64(i) || len(stored) != batches*perBatch {
+			t.Fatalf("row %d of %d is %d", i, len(stored), r.N)
+		}
 	}
 }

@@ -22,11 +22,12 @@ type arena struct {
 	prefaulting sync.WaitGroup
 	sitOut      atomic.Int32 // slabs to go before huge pages get another try
 
-	mu      sync.Mutex
-	mapped  map[*slab]struct{}
-	idle    []*slab
-	current [tenants]*slab
-	used    int // bytes in buffers, and in slabs that are not idle
+	mu       sync.Mutex
+	mapped   map[*slab]struct{}
+	idle     []*slab
+	current  [tenants]*slab
+	draining bool
+	used     int // bytes in buffers, and in slabs that are not idle
 }
 
 // tenant is what a slab is used for. A slab is free only when all that it holds is, so
@@ -78,14 +79,24 @@ func (a *arena) fits(size int) bool {
 	return a.account.Fits(int64(size + (slabsAhead-len(a.idle))*a.slabBytes))
 }
 
-// trim gives idle slabs back to the system: all of them, or until the account is within the budget.
-func (a *arena) trim(all bool) {
+// trim gives idle slabs back to the system until the account is within the budget.
+func (a *arena) trim() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for len(a.idle) > 0 && (all || !a.account.Fits(0)) {
+	for len(a.idle) > 0 && (a.draining || !a.account.Fits(0)) {
 		a.prefaulting.Wait()
 		a.unmap(pop(&a.idle))
 	}
+}
+
+// drain says that nothing more will be allocated. Each slab then goes back to the system as soon as it is free,
+// which makes room for the last row groups and for the system's cache of the files.
+func (a *arena) drain() {
+	a.prefaulting.Wait()
+	a.mu.Lock()
+	a.draining = true
+	a.mu.Unlock()
+	a.trim()
 }
 
 // alloc returns memory with any content, which lasts until the lease is freed.
@@ -180,7 +191,7 @@ func (a *arena) free(l lease) {
 		}
 		s.taken = 0
 		a.used -= len(s.memory)
-		if len(s.memory) == a.slabBytes {
+		if len(s.memory) == a.slabBytes && !a.draining {
 			a.idle = append(a.idle, s)
 		} else {
 			a.unmap(s)

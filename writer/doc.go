@@ -13,14 +13,15 @@
 // Batch, row group, chunk, page, leaf and level mean what they do in Arrow and Parquet. The source
 // has these words of its own:
 //
-//   - A block is some thousands of input rows, sorted by partition, in memory.
+//   - A piece is some thousands of consecutive input rows. Several are sorted by partition at a time, on all cores.
+//   - A block is a piece once it is sorted, in the writer's own memory.
 //   - A segment is one partition's rows in a block.
 //   - A fragment is several segments of one partition, packed: as far as can be, already
 //     encoded and compressed. It lies in memory or in the spill file.
 //   - A sweep turns the segments of all partitions into fragments, and so frees the blocks.
 //
 // Each batch is copied into blocks, unless [Options.Held] lets them point into it. A partition that has a
-// row group's worth of rows is written to its file at once, if it is among the few whose files may stay open.
-// All other rows wait for [Writer.Close]. Meanwhile they are swept into memory when the partitions have enough
-// rows to fill pages, and into the spill file when the budget runs out.
+// row group's worth of rows, or that the input seems to have left behind, is written to its file at once,
+// if it is among those whose files may stay open. All other rows wait for [Writer.Close]. Meanwhile they are swept
+// into memory when the partitions have enough rows to fill pages, and into the spill file when the budget runs out.
 package writer

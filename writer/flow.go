@@ -1,43 +1,70 @@
 package writer
 
-import "github.com/skeplake/skep/internal/format/parquet/encode"
+import (
+	"slices"
+
+	"github.com/skeplake/skep/internal/format/parquet/encode"
+)
 
 // This file decides when rows move on: from blocks to fragments, to the spill file and to row groups.
 
-// store copies a batch into the buffer, and starts writing the row groups that it fills.
-func (w *Writer) store(b *batch) error {
-	if err := w.makeRoom(b.bytes); err != nil {
-		return err
-	}
-	full, err := w.buffer.add(b, w.router.partitions)
-	if err != nil {
-		return err
-	}
-	if err := w.finishPassed(int(b.ids[b.rows-1])); err != nil {
-		return err
-	}
-	for _, p := range full {
-		if p.isDone() {
-			continue
-		}
-		if !p.keptOpen && w.openFiles < maxOpenFiles {
-			p.keptOpen = true
-			w.openFiles++
-		}
-		if !p.keptOpen {
-			continue
-		}
-		if err := w.flush(p, false); err != nil {
+// store adds a block to the buffer, and starts writing the row groups that are due. owners has each segment's partition.
+func (w *Writer) store(blk *block, owners []int32) error {
+	w.buffer.add(blk, owners, w.partitions)
+	w.blocks++
+	if w.grouped {
+		if err := w.finishPassed(int(slices.Max(owners))); err != nil {
 			return err
 		}
 	}
+	for _, owner := range owners {
+		p := w.partitions[owner]
+		p.latestBlock = w.blocks
+		if !p.wasLarge && p.waiting.reaches(w.limits.smallGroupBytes) {
+			p.wasLarge, w.large = true, append(w.large, p)
+		}
+		if p.waiting.reaches(w.limits.groupBytes) {
+			if err := w.flushIfOpen(p); err != nil {
+				return err
+			}
+		}
+	}
+	return w.flushLeft()
+}
+
+// flushLeft writes the rows of the large partitions that the newest block has none of. Input that is in key order will
+// not come back to them. If it does, the harm is one row group of less than the full size, since each has one chance.
+func (w *Writer) flushLeft() error {
+	remaining := w.large[:0]
+	for _, p := range w.large {
+		if p.latestBlock == w.blocks {
+			remaining = append(remaining, p)
+		} else if p.waiting.rows > 0 {
+			if err := w.flushIfOpen(p); err != nil {
+				return err
+			}
+		}
+	}
+	w.large = remaining
 	return nil
 }
 
-// finishPassed writes out the partitions before the current one, if rows come grouped.
+// flushIfOpen writes a partition's rows if its file may stay open for more.
+func (w *Writer) flushIfOpen(p *partition) error {
+	if !p.keptOpen && w.openFiles < w.limits.openFiles {
+		p.keptOpen = true
+		w.openFiles++
+	}
+	if !p.keptOpen {
+		return nil
+	}
+	return w.flush(p, false)
+}
+
+// finishPassed writes out the partitions before the current one, since rows come grouped.
 func (w *Writer) finishPassed(current int) error {
-	for ; w.grouped && w.passed < current; w.passed++ {
-		p := w.router.partitions[w.passed]
+	for ; w.passed < current; w.passed++ {
+		p := w.partitions[w.passed]
 		if p.keptOpen {
 			p.keptOpen = false
 			w.openFiles--
@@ -51,9 +78,9 @@ func (w *Writer) finishPassed(current int) error {
 
 // makeRoom sweeps the blocks into memory if that pays, or into the spill file if the budget has no room for more bytes.
 func (w *Writer) makeRoom(bytes int) error {
-	arena, partitionBytes := w.buffer.arena, len(w.router.partitions)*w.limits.partitionBytes
-	w.overhead.set(w.limits.workerBytes + partitionBytes + w.input.footprint())
-	defer arena.trim(false)
+	arena, partitionBytes := w.arena, len(w.partitions)*w.limits.partitionBytes
+	w.overhead.set(w.limits.workerBytes + partitionBytes + footprint(w.intake.joined.vectors) + 2*w.intake.bytes) // as rows, and in blocks
+	defer arena.trim()
 	// Packing encodes some columns twice, and would free nothing that the caller holds.
 	if !w.held && w.canFillPages() && arena.fits(w.buffer.bytes+bytes) {
 		return w.sweep(toMemory)
@@ -75,7 +102,7 @@ func (w *Writer) canFillPages() bool {
 		return false
 	}
 	unshrunk := 0
-	for _, p := range w.router.partitions {
+	for _, p := range w.partitions {
 		if p.inBlocks.rows < encode.FewestPageRows*3/2 { // with a margin, since partitions fill unevenly
 			unshrunk += p.inBlocks.bytes
 		}
@@ -85,7 +112,7 @@ func (w *Writer) canFillPages() bool {
 
 // sweep packs every partition's segments into fragments. If they go to the spill file, so do those in memory.
 func (w *Writer) sweep(to destination) error {
-	for _, p := range w.router.partitions {
+	for _, p := range w.partitions {
 		var fragments []fragment
 		if to == toSpill {
 			fragments, p.fragments = p.fragments, nil
@@ -117,7 +144,7 @@ func (w *Writer) flush(p *partition, last bool) (err error) {
 // submit cuts a task into those of about maxBytes each, and queues them.
 func (w *Writer) submit(rest task, maxBytes int) error {
 	// Small tasks share a job, as long as that leaves enough jobs for all workers.
-	tasksPerJob := min(64, len(w.router.partitions)/(4*w.limits.jobs))
+	tasksPerJob := min(64, len(w.partitions)/(4*w.limits.jobs))
 	for {
 		t, size := rest.cut(maxBytes)
 		if err := w.output.submit(t, size.bytes, tasksPerJob); err != nil || rest.isEmpty() {

@@ -13,8 +13,8 @@ const (
 	groupRows = 1 << 20
 	// chunkBytes is what a leaf has of a row group on average. Larger chunks leave the processor's cache.
 	chunkBytes = 2 << 20
-	// maxOpenFiles is how many files may stay open between row groups.
-	maxOpenFiles = 24
+	// So many files may stay open between row groups. An upload holds memory, and a local file only a descriptor.
+	openUploads, mostOpenFiles = 24, 1024
 	// maxRowBytes keeps offsets and Parquet's page sizes within 32 bits.
 	maxRowBytes = 1 << 30
 	// workFactor is about how many times their own size rows take while they are
@@ -32,10 +32,13 @@ type limits struct {
 	partitions int
 	fileBytes  int64
 
-	cores int // that sort or encode at a time
-	jobs  int // that run at a time, and so uploads
+	cores     int // that sort or encode at a time
+	jobs      int // that run at a time, and so uploads
+	openFiles int
 
 	blockBytes, groupBytes int
+	smallGroupBytes        int // of a row group that is written early
+	intakeBytes            int // of the pieces that are being sorted
 	flightBytes            int // of the rows in jobs: enough for every core, if the budget allows
 	slabBytes              int
 	// Blocks are swept into memory while they hold from minSweep to maxSweep bytes. A larger
@@ -56,7 +59,7 @@ func newLimits(o Options, budget int64, s *schema, local bool) (*limits, error) 
 		partitions:     cmp.Or(o.MaxPartitions, DefaultMaxPartitions),
 		fileBytes:      cmp.Or(o.TargetFileSize, DefaultTargetFileSize),
 		cores:          min(cmp.Or(o.Workers, runtime.GOMAXPROCS(0)), max(2, total/budgetPerCore)),
-		slabBytes:      1 << (bits.Len(uint(min(total/32, 16<<20))) - 1), // a power of two, to fit huge pages
+		slabBytes:      1 << (bits.Len(uint(min(total/32, 8<<20))) - 1), // a power of two, to fit huge pages
 		minSweep:       min(total/16, 32<<20),
 		maxSweep:       min(total/4, 160<<20),
 		minSpill:       min(total/2, 2<<20),
@@ -66,7 +69,14 @@ func newLimits(o Options, budget int64, s *schema, local bool) (*limits, error) 
 	l.groupBytes = min(max(len(s.leaves), 4)*chunkBytes, 64<<20, total/16/workFactor)
 	l.groupBytes = int(min(int64(l.groupBytes), l.fileBytes/2+1))
 	l.blockBytes = min(8<<20, l.groupBytes*3/4+1)
+	l.intakeBytes = total / 32
 	l.flightBytes = max(l.cores, 2) * (l.groupBytes + l.blockBytes)
+	l.openFiles, l.smallGroupBytes = openUploads, l.groupBytes
+	if local {
+		l.smallGroupBytes /= 8
+		// A service has other uses for descriptors, and other writes.
+		l.openFiles = max(l.openFiles, min(descriptorLimit()/16, mostOpenFiles))
+	}
 	l.jobs = min(l.cores+1, 32)
 	if !local {
 		l.jobs = max(l.jobs, 16) // they wait on the network

@@ -21,6 +21,9 @@ type Options struct {
 	// Held says that the caller holds all the rows in memory anyway, and leaves that memory as it is until the write
 	// has ended. Rows that need no sorting are then encoded from where they are, and count against no budget here.
 	Held bool
+	// Retains lets the writer retain a batch, and go on reading it after Write has returned. That keeps more cores
+	// busy. A fault in the batch may then be reported by a later call.
+	Retains bool
 	// Memory is the budget, in bytes, for all that the write holds. Rows beyond it wait in SpillDir.
 	// A write that is part of a larger operation of skep shares that one's budget instead.
 	Memory int64

@@ -35,7 +35,7 @@ type output struct {
 func newOutput(w *Writer, to target, s *schema, spillDir string) *output {
 	l := w.limits
 	o := &output{
-		ctx: w.ctx, fail: w.fail, limits: l, schema: s, account: w.account, arena: w.buffer.arena,
+		ctx: w.ctx, fail: w.fail, limits: l, schema: s, account: w.account, arena: w.arena,
 		spill: spill{dir: spillDir}, target: to,
 		pipeline: w.account.Budget().Pipeline(), inFlight: semaphore.NewWeighted(int64(l.flightBytes)),
 		queue: make(chan *job, l.jobs),

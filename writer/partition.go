@@ -10,12 +10,14 @@ type partition struct {
 	waiting     amount // all three
 	inBlocks    amount
 
-	key      Key
-	dir      string
-	keptOpen bool
-	finished bool          // its latest task closes its file
-	lastJob  chan struct{} // closed when its latest task is done
-	sink                   // belongs to the task whose turn it is
+	key         Key
+	dir         string
+	latestBlock int  // the number of the newest that has some of its rows
+	wasLarge    bool // it has been in [Writer.large]
+	keptOpen    bool
+	finished    bool          // its latest task closes its file
+	lastJob     chan struct{} // closed when its latest task is done
+	sink                      // belongs to the task whose turn it is
 }
 
 // isDone reports that all its rows so far are on their way into closed files.

@@ -56,7 +56,7 @@ func TestRandomWritesReadBack(t *testing.T) {
 				data, keys := g.Table(1+g.IntN(rows)+rows/2, depth)
 				size := int64(rows * (1 + depth))
 				opts := writer.Options{PartitionBy: keys, TargetFileSize: size * random.OneOf[int64](g, 0, 0, 4)}
-				opts.Held = seed%3 == 0
+				opts.Held, opts.Retains = seed%3 == 0, seed%2 == 0
 				roundTrip(t, g, memory.New(size*random.OneOf[int64](g, 0, 20, 200)), data, opts)
 			})
 		})

@@ -10,15 +10,40 @@ import (
 	"github.com/skeplake/skep/internal/data/intern"
 )
 
-// router finds each row's partition. It numbers the distinct bit patterns of
-// each key column, and then the distinct pairs of those numbers; only a pattern
-// that is new is turned into text.
-type router struct {
+// directory numbers the partitions in the order of their first rows. Routers use it in turns.
+type directory struct {
 	spec       partitionSpec
 	limit      int
 	partitions []*partition
 	byKey      map[string]int32
-	columns    []keyColumn
+}
+
+// resolve returns the partition of a row by the text of its key, and creates it if need be.
+func (d *directory) resolve(arrays []arrow.Array, row int) (int32, error) {
+	var key Key
+	for _, arr := range arrays {
+		key = append(key, column.KeyText(arr, row))
+	}
+	if id, ok := d.byKey[key.ID()]; ok {
+		return id, nil
+	}
+	if len(d.partitions) == d.limit {
+		return 0, &TooManyPartitionsError{Limit: d.limit}
+	}
+	dir, err := d.spec.Dir(key)
+	if err != nil {
+		return 0, &column.RowError{Row: row, Err: err}
+	}
+	id := int32(len(d.partitions))
+	d.partitions = append(d.partitions, &partition{key: key, dir: dir})
+	d.byKey[key.ID()] = id
+	return id, nil
+}
+
+// router finds each row's partition. It numbers the distinct bit patterns of each key column, and then the distinct
+// pairs of those numbers. Only a pattern that is new to this router is turned into text and looked up in the directory.
+type router struct {
+	columns []keyColumn
 	// idOf maps a combination of patterns to its partition. Several may share one, as NULL and the empty string do.
 	idOf []int32
 
@@ -36,8 +61,8 @@ type keyColumn struct {
 	cleaned  flat.Vector
 }
 
-func newRouter(spec partitionSpec, limit int) *router {
-	r := &router{spec: spec, limit: limit, byKey: map[string]int32{}, columns: make([]keyColumn, len(spec))}
+func newRouter(spec partitionSpec) *router {
+	r := &router{columns: make([]keyColumn, len(spec))}
 	for i := range r.columns {
 		r.columns[i].values.Reset(flat.Width(column.ArrowType(spec[i].Type)), 1<<10)
 		r.columns[i].combined.Reset(1 << 10)
@@ -45,34 +70,44 @@ func newRouter(spec partitionSpec, limit int) *router {
 	return r
 }
 
-// route returns the partition ids of some rows, which last until the next call.
-// keys has their partition columns, and so have arrays from the row from on.
-func (r *router) route(keys []flat.Vector, rows int, arrays []arrow.Array, from int) ([]int32, error) {
+// footprint is about how many bytes of memory r keeps.
+func (r *router) footprint() int {
+	bytes := 4*(cap(r.idOf)+cap(r.ids)+cap(r.codes)) + 8*cap(r.pairs)
+	for i := range r.columns {
+		bytes += r.columns[i].values.Footprint() + r.columns[i].cleaned.Footprint()
+	}
+	return bytes
+}
+
+// route returns the partition ids of some rows, given their partition columns. The ids last until the next call.
+// It calls resolve for a row whose key is new to it.
+func (r *router) route(keys []flat.Vector, rows int, resolve func(row int) (int32, error)) ([]int32, error) {
 	r.ids = flat.Resize(r.ids, rows)
 	for i := range keys {
 		if !keys[i].IsConstant() {
 			r.number(r.ids, keys)
-			return r.ids, r.lookUp(r.ids, arrays, from)
+			return r.ids, r.lookUp(r.ids, resolve)
 		}
 	}
 	r.number(r.ids[:1], keys)
-	err := r.lookUp(r.ids[:1], arrays, from)
+	err := r.lookUp(r.ids[:1], resolve)
 	flat.Fill(r.ids, r.ids[0])
 	return r.ids, err
 }
 
 // lookUp replaces the numbers of combinations with the ids of their partitions.
-func (r *router) lookUp(ids []int32, arrays []arrow.Array, from int) (err error) {
+func (r *router) lookUp(ids []int32, resolve func(row int) (int32, error)) error {
 	idOf := r.idOf
 	for i, code := range ids {
 		if int(code) >= len(idOf) || idOf[code] == unresolved {
+			id, err := resolve(i)
+			if err != nil {
+				return err
+			}
 			for int(code) >= len(idOf) {
 				idOf = append(idOf, unresolved)
 			}
-			if idOf[code], err = r.resolve(arrays, from+i); err != nil {
-				return err
-			}
-			r.idOf = idOf
+			idOf[code], r.idOf = id, idOf
 		}
 		ids[i] = idOf[code]
 	}
@@ -116,26 +151,4 @@ func (k *keyColumn) number(ids []int32, v *flat.Vector) {
 		ids[row] = (ids[max(next, 0)] + 1) * int32(valid[row])
 		next -= int(valid[row])
 	}
-}
-
-// resolve returns the partition of a row by the text of its key, and creates it if need be.
-func (r *router) resolve(arrays []arrow.Array, row int) (int32, error) {
-	var key Key
-	for _, arr := range arrays {
-		key = append(key, column.KeyText(arr, row))
-	}
-	if id, ok := r.byKey[key.ID()]; ok {
-		return id, nil
-	}
-	if len(r.partitions) == r.limit {
-		return 0, &TooManyPartitionsError{Limit: r.limit}
-	}
-	dir, err := r.spec.Dir(key)
-	if err != nil {
-		return 0, &column.RowError{Row: row, Err: err}
-	}
-	id := int32(len(r.partitions))
-	r.partitions = append(r.partitions, &partition{key: key, dir: dir})
-	r.byKey[key.ID()] = id
-	return id, nil
 }

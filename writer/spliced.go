@@ -14,21 +14,22 @@ func (w *Writer) writeSpliced(group *splice.Group) error {
 	if !w.grouped || !s.format.Matches(group.Format) {
 		return errors.New("a copied row group does not fit the files that are being written")
 	}
-	if err := w.storeJoined(); err != nil {
+	if err := w.storeAll(); err != nil {
 		return err
 	}
 	keys := make([]arrow.Array, len(s.keyIndexes))
 	for i, index := range s.keyIndexes {
 		keys[i] = group.Column(index)
 	}
-	id, err := w.router.resolve(keys, 0)
+	id, err := w.directory.resolve(keys, 0)
 	if err != nil {
 		return err
 	}
+	w.partitions = w.directory.partitions
 	if err := w.finishPassed(int(id)); err != nil {
 		return err
 	}
-	p := w.router.partitions[id]
+	p := w.partitions[id]
 	if p.waiting.rows > 0 {
 		if err := w.flush(p, false); err != nil {
 			return err

@@ -56,16 +56,22 @@ type Writer struct {
 	ended   bool
 	limits  *limits
 	account *memory.Account
-	input   *input
-	router  *router
-	buffer  *buffer
-	output  *output
+	arena   *arena
 
-	openFiles int // partitions whose files stay open
-	grouped   bool
-	held      bool
-	passed    int   // if rows are grouped, how many partitions are behind the newest row
-	overhead  meter // what the writer holds that no spill frees
+	// Rows pass through these in turn.
+	input     input
+	intake    intake
+	directory directory
+	buffer    buffer
+	output    *output
+
+	partitions             []*partition // that the rows stored so far have
+	large                  []*partition // that have rows enough for a small row group, and may keep their files open
+	blocks                 int          // stored so far
+	openFiles              int          // partitions whose files stay open
+	passed                 int          // if rows are grouped, how many partitions are behind the newest row
+	grouped, held, retains bool
+	overhead               meter // what the writer holds that no spill frees
 
 	// The rows that are being handed to the output.
 	fragments []fragment
@@ -87,83 +93,35 @@ func newWriter(ctx context.Context, to target, arrowSchema *arrow.Schema, opts O
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{limits: limits, grouped: opts.Grouped, held: opts.Held, account: budget.Account()}
+	w := &Writer{limits: limits, grouped: opts.Grouped, held: opts.Held, retains: opts.Retains, account: budget.Account()}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	w.overhead = meter{account: w.account}
-	w.input = newInput(schema, limits)
-	w.router = newRouter(schema.keyFields, limits.partitions)
-	w.buffer = newBuffer(schema, limits, newArena(w.account, limits.slabBytes, opts.Held))
+	w.arena = newArena(w.account, limits.slabBytes, opts.Held)
+	w.input = input{schema: schema, checked: make([]arrow.DataType, len(schema.fields))}
+	w.directory = directory{spec: schema.keyFields, limit: limits.partitions, byKey: map[string]int32{}}
+	w.resetJoined()
 	w.output = newOutput(w, to, schema, opts.SpillDir)
 	return w, nil
 }
 
-// Write adds the rows of rec, which must have the schema's names and types, and does not use rec
-// after it returns, but for the memory of [Options.Held] rows. After an error the write cannot go on.
+// Write adds the rows of rec, which must have the schema's names and types, and does not use rec after it
+// returns, except as [Options.Held] and [Options.Retains] allow. After an error the write cannot go on.
 func (w *Writer) Write(rec arrow.Record) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ctx.Err() == nil {
-		if err := w.write(rec); err != nil {
-			w.fail(err)
-		}
+	if w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
+	}
+	var err error
+	if group, ok := rec.(*splice.Group); ok {
+		err = w.writeSpliced(group)
+	} else {
+		err = w.write(rec)
+	}
+	if err != nil {
+		w.fail(err)
 	}
 	return context.Cause(w.ctx)
-}
-
-func (w *Writer) write(rec arrow.Record) error {
-	if group, ok := rec.(*splice.Group); ok {
-		return w.writeSpliced(group)
-	}
-	in := w.input
-	defer in.unload()
-	if err := in.load(rec); err != nil {
-		return err
-	}
-	for from := 0; from < in.rows && w.ctx.Err() == nil; {
-		b, keys, err := in.cut(from, w.blockRows())
-		if err != nil {
-			return err
-		}
-		if b.ids, err = w.router.route(keys, b.rows, in.keys, from); err != nil {
-			return err
-		}
-		if w.held {
-			b.heldOutside = &in.shredder.Scratch
-		}
-		if err := w.accept(&b); err != nil {
-			return err
-		}
-		from += b.rows
-	}
-	return nil
-}
-
-// blockRows is how many rows to sort at a time. Few stay in the processor's
-// cache, but a block costs time for each partition in it.
-func (w *Writer) blockRows() int { return min(max(64*len(w.router.partitions), 16<<10), 128<<10) }
-
-// accept stores a batch that fits a block. Small ones are joined first.
-func (w *Writer) accept(b *batch) error {
-	joined, maxRows, maxBytes := &w.input.joined, w.blockRows(), w.limits.blockBytes
-	small := b.rows < maxRows/4 && b.bytes < maxBytes/4
-	if !small || joined.rows+b.rows > maxRows || joined.bytes+b.bytes > maxBytes {
-		if err := w.storeJoined(); err != nil {
-			return err
-		}
-	}
-	if !small {
-		return w.store(b)
-	}
-	joined.append(b)
-	return nil
-}
-
-func (w *Writer) storeJoined() error {
-	if w.input.joined.rows == 0 {
-		return nil
-	}
-	defer w.input.resetJoined()
-	return w.store(&w.input.joined)
 }
 
 // Close writes the remaining rows and returns the files, which are durable. No
@@ -179,21 +137,18 @@ func (w *Writer) Close() ([]File, error) {
 		return nil, errors.Join(context.Cause(w.ctx), w.end(false))
 	}
 	var files []File
-	for _, p := range w.router.partitions {
+	for _, p := range w.partitions {
 		files = append(files, p.files...)
 	}
 	return files, w.end(true)
 }
 
 func (w *Writer) finish() error {
-	if err := context.Cause(w.ctx); err != nil {
+	if err := w.storeAll(); err != nil {
 		return err
 	}
-	if err := w.storeJoined(); err != nil {
-		return err
-	}
-	w.buffer.arena.trim(true) // no more blocks will come, and the last row groups need room
-	for _, p := range w.router.partitions {
+	w.arena.drain()
+	for _, p := range w.partitions {
 		if p.isDone() {
 			continue
 		}
@@ -201,13 +156,13 @@ func (w *Writer) finish() error {
 			return err
 		}
 	}
-	if err := w.output.wait(); err != nil || len(w.router.partitions) == 0 {
+	if err := w.output.wait(); err != nil || len(w.partitions) == 0 {
 		return err
 	}
 	// Giving memory back takes a while, and the sync only waits for the disk.
 	var freeing sync.WaitGroup
 	defer freeing.Wait()
-	freeing.Go(w.buffer.arena.close)
+	freeing.Go(w.arena.close)
 	return w.output.target.Sync(w.ctx)
 }
 
@@ -226,11 +181,12 @@ func (w *Writer) Abort() {
 func (w *Writer) end(keepFiles bool) error {
 	w.ended = true
 	w.fail(errEnded)
+	w.intake.discard()
 	w.output.stop()
-	w.buffer.arena.close()
+	w.arena.close()
 	w.account.Close()
 	if keepFiles {
 		return nil
 	}
-	return w.output.remove(w.router.partitions)
+	return w.output.remove(w.partitions)
 }

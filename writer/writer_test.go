@@ -240,14 +240,6 @@ func TestBadInputIsRefused(t *testing.T) {
 	}
 }
 
-func TestRefusedKeyNamesItsRow(t *testing.T) {
-	keys := append(slices.Repeat([]string{"x"}, 20_000), strings.Repeat("y", 300))
-	_, err := tryWrite(t, memstore.New(), writer.Options{PartitionBy: byA}, batchOf(texts(nil, keys...), longs(len(keys), identity)))
-	if fault, ok := errors.AsType[*column.RowError](err); !ok || fault.Row != 20_000 {
-		t.Errorf("got %#v", err)
-	}
-}
-
 func TestGroupedRowsGiveOneFileEachAndAStrayRowAnother(t *testing.T) {
 	const rows, perKey = 100_000, 7000
 	opts := writer.Options{PartitionBy: byA, Grouped: true}

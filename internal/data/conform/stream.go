@@ -20,6 +20,16 @@ func IsChecked(rows array.RecordReader) bool {
 	return ok
 }
 
+// Lasting marks a stream whose batches stay as they are while they are retained, as skep's own do.
+// A reader from outside might fill the same memory again.
+type Lasting struct{ array.RecordReader }
+
+// IsLasting reports whether rows is a [Lasting], or is checked and so is one of skep's own.
+func IsLasting(rows array.RecordReader) bool {
+	_, ok := rows.(Lasting)
+	return ok || IsChecked(rows)
+}
+
 // Stream conforms rows, on all cores if there is more to do than checking them.
 // The caller releases the result, and then rows.
 func (c *Conformer) Stream(ctx context.Context, rows array.RecordReader) array.RecordReader {

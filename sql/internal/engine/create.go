@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/lang/syntax"
 	"github.com/skeplake/skep/internal/warehouse"
 	"github.com/skeplake/skep/sql/internal/ddl"
@@ -108,7 +109,7 @@ func (r *run) writeFirstRows(to rowWriter, p *plan.Plan, pos syntax.Pos) error {
 		return err
 	}
 	defer rows.Release()
-	if err := to.Write(r.ctx, rows, r.writeOptions()); err != nil {
+	if err := to.Write(r.ctx, conform.Lasting{RecordReader: rows}, r.writeOptions()); err != nil {
 		return r.writeError(pos, err)
 	}
 	return at(pos, r.checkKeys(to))

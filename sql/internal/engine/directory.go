@@ -112,7 +112,7 @@ func (r *run) writeParquet(e *export, w io.Writer) error {
 	defer rows.Release()
 	opts := r.writeOptions()
 	file, err := writer.NewStream(r.ctx, w, rows.Schema(), writer.Options{
-		Memory: opts.Memory, Compression: opts.Compression, V2Encodings: opts.V2Encodings,
+		Memory: opts.Memory, Compression: opts.Compression, V2Encodings: opts.V2Encodings, Retains: true,
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@
 package writer
 
 import (
+	"math"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/skeplake/skep/internal/memory"
@@ -17,4 +19,13 @@ func mapMemory(size int) ([]byte, error) {
 func unmapMemory(mapping []byte) {
 	_ = unix.Munmap(mapping) // fails only for what was not mapped
 	memory.NoteMapped(-int64(len(mapping)))
+}
+
+// descriptorLimit is how many files the process may have open, or 0 if that is not known.
+func descriptorLimit() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur, math.MaxInt32))
 }
