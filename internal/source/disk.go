@@ -7,11 +7,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/blocking"
+	"github.com/skeplake/skep/internal/data/column"
 )
 
 // disk is the file system. It is not read through the local store, which knows no pipes and follows no links.
@@ -38,13 +40,28 @@ func (d disk) list(ctx context.Context, dir string) ([]entry, error) {
 		return nil, err
 	}
 	entries := make([]entry, len(children))
-	for i, child := range children {
-		key := path.Join(dir, child.Name())
-		if entries[i], err = d.stat(ctx, key); err != nil {
-			entries[i] = entry{key: key} // a broken link is reported if it is opened
+	const atOnce = 256 // for each task
+	tasks := (len(children) + atOnce - 1) / atOnce
+	statSome := func(ctx context.Context, task int) error {
+		for i := task * atOnce; i < min((task+1)*atOnce, len(children)); i++ {
+			entries[i] = d.statChild(ctx, dir, children[i])
 		}
+		return ctx.Err()
 	}
-	return entries, ctx.Err()
+	if tasks <= 1 {
+		return entries, statSome(ctx, 0)
+	}
+	return entries, column.Each(ctx, tasks, runtime.GOMAXPROCS(0), statSome)
+}
+
+func (d disk) statChild(ctx context.Context, dir string, child fs.DirEntry) entry {
+	key := path.Join(dir, child.Name())
+	e, err := d.stat(ctx, key)
+	if err != nil {
+		return entry{key: key} // a broken link is reported if it is opened
+	}
+	e.isNoLink = child.Type().IsRegular()
+	return e
 }
 
 func (disk) open(ctx context.Context, e entry) (blobstore.Object, error) {

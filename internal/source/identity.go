@@ -26,7 +26,7 @@ func Addresses(inputs []Input) ([]string, error) {
 		address := in.Name
 		if !in.IsStream() && !in.Remote() {
 			var err error
-			if address, err = realPath(in.Name, folders); err != nil {
+			if address, err = in.realPath(folders); err != nil {
 				return nil, err
 			}
 		}
@@ -67,11 +67,13 @@ func (in Input) Checksum(ctx context.Context) (uint32, error) {
 }
 
 // realPath resolves the links in a file's path. folders remembers the real paths of folders.
-func realPath(name string, folders map[string]string) (string, error) {
-	if info, err := os.Lstat(name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
-		return resolve(name)
+func (in Input) realPath(folders map[string]string) (string, error) {
+	if !in.listed.isNoLink {
+		if info, err := os.Lstat(in.Name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
+			return resolve(in.Name)
+		}
 	}
-	dir, base := filepath.Split(name)
+	dir, base := filepath.Split(in.Name)
 	if _, known := folders[dir]; !known {
 		resolved, err := resolve(cmp.Or(dir, "."))
 		if err != nil {

@@ -39,6 +39,7 @@ func (in Input) base() string { return path.Base(filepath.ToSlash(in.Name)) }
 func Sift(inputs []Input, formatNamed bool) (kept []Input, notes []string, err error) {
 	var companions []string
 	var doubtful []Input
+	kept = make([]Input, 0, len(inputs))
 	for _, in := range inputs {
 		name := in.base()
 		switch {
@@ -83,6 +84,7 @@ func withoutRepeats(inputs []Input) (kept []Input, repeats []string, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
+	kept = make([]Input, 0, len(inputs))
 	seen, links := make(map[string]int, len(inputs)), hardLinks{}
 	for i, in := range inputs {
 		first, again := seen[addresses[i]]

@@ -25,6 +25,8 @@ type entry struct {
 	key   string
 	size  int64
 	isDir bool
+	// isNoLink is true if a listing of the disk has shown that.
+	isNoLink bool
 
 	// These tell one version of a file from the next.
 	tag  string      // in a bucket

@@ -220,7 +220,7 @@ func (s headerSearch) isSureHeader(at int) bool {
 // any number or date counts. So do a gap above values, a field that several rows below it repeat, and a code like theirs.
 func (s headerSearch) looksLikeData(at int) bool {
 	first, rows := s.records[at], s.records[at+1:]
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { // the header again
+	rows = without(rows, func(r record) bool { // the header again
 		return slices.EqualFunc(r.fields, first.fields, bytes.Equal)
 	})
 	names := namesValues(first, rows)

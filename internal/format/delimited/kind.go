@@ -63,7 +63,7 @@ func isDashes(field []byte) bool {
 }
 
 func isWordForNull(field []byte) bool {
-	return isWordOf(field, "?", "na", "n/a", "#n/a", "null", "none", `\n`)
+	return len(field) <= len("null") && isWordOf(field, "?", "na", "n/a", "#n/a", "null", "none", `\n`)
 }
 
 func isYear(field []byte) bool {
@@ -75,8 +75,8 @@ func columnKinds(rows []record, width int) []kind {
 	kinds := make([]kind, width)
 	for col := range kinds {
 		var counts [kindCount]int
-		for _, r := range rows {
-			counts[r.kind(col)]++
+		for i := range rows {
+			counts[rows[i].kind(col)]++
 		}
 		switch values := counts[number] + counts[date] + counts[figure]; {
 		case counts[text] > values:

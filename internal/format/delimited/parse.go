@@ -18,7 +18,8 @@ func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) er
 		chunk.Data = append(trimEndMark(chunk.Data), '\n')
 	}
 	data := slices.Grow(chunk.Data, blockSize)
-	p := parser{Layout: l, data: data, use: use, footer: len(data) + 1, sieve: l.sieve()}
+	p := parser{Layout: l, data: data, use: use, footer: len(data) + 1, sieve: newSieve(l)}
+	defer sievePool.Put(p.sieve)
 	if chunk.First && l.hasHeader && !l.continues {
 		p.position = belowHeader
 	}
@@ -53,7 +54,7 @@ type parser struct {
 
 	empty cells.Span // what an empty field is
 
-	sieve       sieve
+	sieve       *sieve
 	position    position // of the next row
 	belowTotals bool     // with no row of data since
 	fields      [][]byte // kept for fieldsOf

@@ -37,12 +37,20 @@ func (d dialect) records(data []byte, at int, whole bool) []record {
 			comments++ // scientific data may start with hundreds
 		}
 		if records == nil {
-			records = make([]record, 0, min(mostRecords, 2*(len(data)-r.start)/(r.end-r.start)))
+			records = make([]record, 0, min(mostRecords, 3*(len(data)-r.start)/(2*(r.end-r.start))))
 		}
 		width = len(r.fields)
 		records, fields = append(records, r), fields+width
 	}
 	return records
+}
+
+// without returns the rows that drop does not accept, and copies them only if it accepts some.
+func without(rows []record, drop func(record) bool) []record {
+	if !slices.ContainsFunc(rows, drop) {
+		return rows
+	}
+	return slices.DeleteFunc(slices.Clone(rows), drop)
 }
 
 // record reads the row at data[at], which is likely to have width fields.
@@ -88,7 +96,7 @@ func afterLine(data []byte, at int) int {
 }
 
 // field returns "" beyond the last.
-func (r record) field(col int) []byte {
+func (r *record) field(col int) []byte {
 	if col < len(r.fields) {
 		return r.fields[col]
 	}
@@ -96,7 +104,7 @@ func (r record) field(col int) []byte {
 }
 
 // kind returns absent beyond the last field.
-func (r record) kind(col int) kind {
+func (r *record) kind(col int) kind {
 	if col < len(r.kinds) {
 		return r.kinds[col]
 	}

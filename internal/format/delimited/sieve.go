@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -17,8 +18,12 @@ type sieve struct {
 	firstBytes [256]bool  // with which a row of data seldom starts
 }
 
-func (l *Layout) sieve() sieve {
-	s := sieve{Layout: l, words: totalsFilter, firstBytes: startsRule}
+var sievePool = sync.Pool{New: func() any { return new(sieve) }}
+
+// newSieve returns one for the caller to put into the pool afterwards.
+func newSieve(l *Layout) *sieve {
+	s := sievePool.Get().(*sieve)
+	s.Layout, s.words, s.firstBytes = l, totalsFilter, startsRule
 	for _, name := range l.Names {
 		s.words.add(name, wholeField)
 	}

@@ -121,10 +121,11 @@ func decimalMark(rows []record) byte {
 
 // studyTotals fills l.totals from the first rows, which are as wide as the header and may be all that there are.
 func (l *Layout) studyTotals(rows []record, complete bool) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return !hasAmount(r.kinds) })
+	rows = without(rows, func(r record) bool { return !hasAmount(r.kinds) })
 	t := &l.totals
 	*t = totals{mark: decimalMark(rows), alwaysFilled: slices.Repeat([]bool{len(rows) > 1}, len(l.Names))}
-	book := ledger{totals: t, sums: [][]float64{make([]float64, len(l.Names))}, cuts: []int{0}}
+	book := ledger{totals: t, sums: make([][]float64, 1, len(rows)+1), cuts: []int{0}}
+	book.sums[0] = make([]float64, len(l.Names))
 	type candidate struct {
 		record
 		above, label int // the rows of data above it, and the column of its label

@@ -41,7 +41,7 @@ type file struct {
 	lenient bool
 	nested  []bool // by column
 
-	content io.ReadCloser
+	content *unpack.Content
 	chunks  *cells.Splitter
 }
 

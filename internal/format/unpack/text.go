@@ -41,7 +41,7 @@ func UTF8(r io.Reader, enc encoding.Encoding) io.Reader {
 	if enc != nil {
 		fallback = enc.NewDecoder()
 	}
-	buffered := bufio.NewReader(r)
+	buffered := bufio.NewReaderSize(r, len(utf8Mark))
 	head, err := buffered.Peek(len(utf8Mark))
 	switch {
 	case string(head) == utf8Mark:

@@ -10,6 +10,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -39,39 +40,83 @@ func isBzip2(head []byte) bool {
 // Decompress returns the content of r, which need not be compressed. The name
 // tells a compressed file that was cut short from an empty one. Closing the
 // result does not close r.
-func Decompress(name string, r io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReader(r)
-	head, err := buffered.Peek(MagicSize)
-	if err != nil && !errors.Is(err, io.EOF) {
+func Decompress(name string, r io.Reader) (*Content, error) {
+	c := &Content{source: bufferPool.Get().(*bufio.Reader)}
+	c.source.Reset(r)
+	if err := c.open(name); err != nil {
+		c.Close()
 		return nil, err
+	}
+	return c, nil
+}
+
+// Content is what a file holds, once it is decompressed.
+type Content struct {
+	source  *bufio.Reader
+	decoder io.Reader // nil if the file is not compressed
+}
+
+// A buffer and a decoder cost more than a small file does, so they serve one file after another.
+var (
+	bufferPool = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
+	gzipPool   = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	zstdPool   sync.Pool
+)
+
+func (c *Content) open(name string) error {
+	head, err := c.source.Peek(MagicSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
 	switch ext := strings.ToLower(path.Ext(name)); {
 	case isGzip(head), len(head) < 4 && (ext == ".gz" || ext == ".zst"):
-		content, err := gzip.NewReader(buffered)
-		if err != nil {
-			return nil, damaged(err)
+		decoder := gzipPool.Get().(*gzip.Reader)
+		if err := decoder.Reset(c.source); err != nil {
+			return damaged(err)
 		}
-		return decompressor{content}, nil
+		c.decoder = decoder
 	case isZstd(head):
-		content, err := zstd.NewReader(buffered)
-		if err != nil {
-			return nil, err
+		decoder, ok := zstdPool.Get().(*zstd.Decoder)
+		if !ok {
+			if decoder, err = zstd.NewReader(nil); err != nil {
+				return err
+			}
 		}
-		return decompressor{content.IOReadCloser()}, nil
+		c.decoder = decoder
+		return decoder.Reset(c.source)
 	case isBzip2(head):
-		return decompressor{io.NopCloser(bzip2.NewReader(buffered))}, nil
+		c.decoder = bzip2.NewReader(c.source)
 	}
-	return io.NopCloser(buffered), nil
+	return nil
 }
 
-type decompressor struct{ io.ReadCloser }
+// IsCompressed reports whether the content is other than the bytes of its file.
+func (c *Content) IsCompressed() bool { return c.decoder != nil }
 
-func (d decompressor) Read(p []byte) (int, error) {
-	n, err := d.ReadCloser.Read(p)
+func (c *Content) Read(p []byte) (int, error) {
+	if c.decoder == nil {
+		return c.source.Read(p)
+	}
+	n, err := c.decoder.Read(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
 		err = damaged(err)
 	}
 	return n, err
+}
+
+// Close ends the reading. Call it once, and with no Read under way.
+func (c *Content) Close() {
+	switch decoder := c.decoder.(type) {
+	case *gzip.Reader:
+		gzipPool.Put(decoder)
+	case *zstd.Decoder:
+		if decoder.Reset(nil) == nil { // which waits for its goroutines
+			zstdPool.Put(decoder)
+		}
+	}
+	c.source.Reset(nil)
+	bufferPool.Put(c.source)
+	*c = Content{}
 }
 
 func damaged(err error) error {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -78,15 +79,22 @@ func (d *Dataset) eachFile(ctx context.Context, atOnce int, size int64, work fun
 	defer pipeline.Close()
 	errs := make([]error, len(d.files))
 	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i, f := range d.files {
-		if pipeline.Acquire(failed, size) != nil {
-			break
-		}
+	var next atomic.Int64
+	for range min(atOnce, len(d.files)) { // a goroutine for each file would grow its stack anew
 		group.Go(func() error {
-			defer pipeline.Release(size)
-			errs[i] = work(ctx, f)
-			return errs[i]
+			for pipeline.Acquire(failed, size) == nil {
+				i := int(next.Add(1) - 1)
+				if i < len(d.files) {
+					errs[i] = work(ctx, d.files[i])
+				}
+				pipeline.Release(size)
+				if i >= len(d.files) {
+					break
+				} else if errs[i] != nil {
+					return errs[i]
+				}
+			}
+			return nil
 		})
 	}
 	if group.Wait() == nil {

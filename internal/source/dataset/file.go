@@ -23,6 +23,8 @@ type file struct {
 	copy   *source.File // of a stream, or of the content of a compressed Parquet or Arrow file
 	pipe   io.Reader    // an Arrow stream, whose copy then has only a name
 
+	isCompressed bool
+
 	text     textLayout
 	columns  []*fileColumn
 	byHeader map[string]int // the columns of JSON, which has them in any order
@@ -90,6 +92,7 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 		return err
 	}
 	defer stream.Close()
+	f.isCompressed = stream.IsCompressed()
 	var head bytes.Buffer
 	if _, err := head.ReadFrom(io.LimitReader(stream, unpack.ForeignSize)); err != nil {
 		return err
@@ -101,12 +104,9 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 	if f.format != formatParquet && f.format != formatArrow {
 		return f.sampleText(content, size)
 	}
-	stored, err := data.Head(unpack.MagicSize)
-	if err != nil {
-		return err
-	}
-	if unpack.Compressed(stored) {
-		if data, err = source.Spool(ctx, f.Name, content); err != nil {
+	if f.isCompressed {
+		// A copy that ctx could abandon would still be reading when the stream is closed.
+		if data, err = source.Spool(context.WithoutCancel(ctx), f.Name, untilDone{ctx, content}); err != nil {
 			return err
 		}
 		if f.copy != nil {
@@ -115,6 +115,19 @@ func (f *file) sampleFrom(ctx context.Context, data *source.File, size int) erro
 		f.copy, f.Size = data, data.Size
 	}
 	return f.readSchema(ctx, data)
+}
+
+// untilDone is a reader that fails once its context has ended.
+type untilDone struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r untilDone) Read(p []byte) (int, error) {
+	if err := context.Cause(r.ctx); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
 }
 
 // binaryFormat returns 0 for text, whose format shows only once it is decoded.

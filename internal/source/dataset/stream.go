@@ -46,7 +46,7 @@ func (p *Plan) Read(ctx context.Context, progress func(done, total int64)) array
 type stream struct {
 	*Plan
 	waiting []*filePlan
-	inputs  *source.Queue // of the files that have no copy
+	inputs  *source.Queue // of the files in buckets
 	read    atomic.Int64
 	// watch, if not nil, sees the size of each batch and where its rows are from.
 	watch func(rows int64, place func(row int) cells.Place)
@@ -68,6 +68,9 @@ func (s *stream) nextTask(ctx context.Context) (column.Task, error) {
 		}
 		if len(s.waiting) == 0 {
 			return nil, io.EOF
+		}
+		if n := smallFiles(s.waiting); n > 0 {
+			return s.readSmallFiles(n), nil
 		}
 		if err := s.openFile(ctx, s.waiting[0]); err != nil {
 			return nil, err
@@ -92,49 +95,19 @@ func (s *stream) openFile(ctx context.Context, fp *filePlan) (err error) {
 }
 
 func (s *stream) open(ctx context.Context, fp *filePlan) (*source.File, error) {
-	if fp.copy != nil {
+	if !fp.isQueued() {
 		return fp.open(ctx)
 	}
 	if s.inputs == nil {
 		var inputs []source.Input
 		for _, f := range s.waiting {
-			if f.copy == nil {
+			if f.isQueued() {
 				inputs = append(inputs, f.Input)
 			}
 		}
 		s.inputs = source.NewQueue(ctx, inputs)
 	}
 	return s.inputs.Next()
-}
-
-func (s *stream) openText(c *converter) error {
-	chunks, done, err := c.file.chunks(s.data)
-	if err != nil {
-		return err
-	}
-	s.finish = done
-	width := max(len(c.sources), len(c.file.feeds)) + c.leaves
-	s.next = func(ctx context.Context) (column.Task, error) {
-		chunk, err := chunks.Next()
-		if err != nil {
-			return nil, err
-		}
-		column.Reserve(ctx, chunk.Footprint(width)+c.file.tokenFootprint(chunk))
-		return s.task(c, func(d delivery) error {
-			defer c.file.streamSkipped.add(chunk)
-			if d.aside != nil {
-				chunk.SetAside = func(text []byte, fault *cells.Error) error { return d.aside.add(text, fault) }
-			}
-			return c.file.parse(chunk, width, func(g *cells.Grid) error {
-				columns, err := c.gridColumns(g)
-				if err != nil {
-					return err
-				}
-				return d.deliver(textRows{c, g, columns})
-			})
-		}), nil
-	}
-	return nil
 }
 
 func (s *stream) openBinary(ctx context.Context, c *converter) error {

@@ -37,8 +37,9 @@ type textLayout struct {
 // sampleText finds the layout, and profiles the first chunk.
 func (f *file) sampleText(content io.Reader, size int) error {
 	text := unpack.UTF8(content, f.encoding)
-	var head bytes.Buffer
-	head.Grow(int(min(f.Size, int64(size))) + bytes.MinRead)
+	room := f.pool.Allocate(size + bytes.MinRead)
+	defer f.pool.Free(room)
+	head := bytes.NewBuffer(room[:0])
 	for want := size; ; want = min(4*want, cells.MaxFieldSize+size) {
 		if _, err := head.ReadFrom(io.LimitReader(text, int64(want-head.Len()))); err != nil {
 			return err
@@ -54,7 +55,7 @@ func (f *file) sampleText(content io.Reader, size int) error {
 			return &cells.Error{Place: cells.Place{File: f.Name, Line: 1}, Err: fmt.Errorf("%w within %d MiB", err, cells.MaxFieldSize>>20)}
 		}
 	}
-	chunks, err := f.split(io.MultiReader(&head, text), size)
+	chunks, err := f.split(io.MultiReader(head, text), size)
 	if err != nil {
 		return err
 	}
@@ -158,7 +159,7 @@ func (f *file) chunks(data *source.File) (_ *cells.Splitter, done func(), err er
 		content.Close()
 		return nil, nil, data.Fault(err)
 	}
-	return chunks, func() { content.Close() }, nil
+	return chunks, content.Close, nil
 }
 
 // tokenFootprint is about what the objects and arrays within the rows of a chunk take while they are read.
