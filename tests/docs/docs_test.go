@@ -5,6 +5,7 @@ package docs_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -116,18 +117,51 @@ func exampleEnvironment(t *testing.T) []string {
 	return append(env, "PATH="+strings.Join(path, ":"), "REAL_GO="+realGo, "CHECKOUT="+root, "AWS_EC2_METADATA_DISABLED=true")
 }
 
-func TestEveryRelativeLinkLeadsSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^):#\s]+)(#[^)]*)?\)`)
+// The Example tests run the Go blocks, so each block must be a passage of one.
+func TestEveryGoBlockIsFromAnExampleTest(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(testenv.Root(t), "*", "example*_test.go"))
+	testenv.Check(t, err)
+	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	var examples string
+	for _, file := range files {
+		examples += squeeze(read(t, file))
+	}
 	for _, page := range pages(t, testenv.Root(t)) {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		prose := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`").ReplaceAllString(string(text), "")
-		for _, match := range link.FindAllStringSubmatch(prose, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
+		for _, block := range manual.Blocks(t, page) {
+			if block.Language == "go" && !strings.Contains(examples, squeeze(block.Text)) {
+				t.Errorf("%s:%d: no Example test has this code", page, block.Line)
 			}
 		}
 	}
+}
+
+func TestEveryRelativeLinkLeadsSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)]*))?\)`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	for _, page := range append(pages(t, testenv.Root(t)), filepath.Join(testenv.Root(t), "CHANGELOG.md")) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
+			target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page))), match[2]
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(read(t, target)), anchor) {
+				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
+			}
+		}
+	}
+}
+
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\pL\pN _-]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	testenv.Check(t, err)
+	return string(text)
 }
