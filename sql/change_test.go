@@ -155,7 +155,8 @@ func TestExplainShowsWhatAChangeReads(t *testing.T) {
 	s := ranges(t)
 	for statement, want := range map[string][]string{
 		"delete from t where k = 'a'":          {"Remove whole files, unread", "reads 1 of 2 partitions"},
-		"update t set v = v + 1 where id = 10": {"Scan t: (row), id\n", "reads 2 of 6 files"},
+		"update t set v = v + 1 where id = 10": {"Scan t: (row), id, v\n", "reads 2 of 6 files"},
+		"update t set k = 'c' where id = 10":   {"Find the rows", "Scan t: (row), id\n", "reads 2 of 6 files"},
 		"merge into t using (select 1 id, 2 unused) s on t.id = s.id when matched then update set v = 1": {
 			"the files that may have the source's id", "Scan t: (row), id\n", "Scan the source: id\n",
 		},

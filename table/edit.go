@@ -29,6 +29,7 @@ type RowEdit struct {
 
 	mu         sync.Mutex
 	conformers []*conform.Conformer // one for each schema that has come
+	setters    []setter             // the same for Set
 	marks      *marks
 	patches    *patchStores // nil if updated rows cannot keep their places
 	newRows    *newRows
@@ -126,7 +127,7 @@ func (e *RowEdit) update(runs []namedRows, rows arrow.Record) error {
 	l := e.view.layout
 	if e.patches != nil && len(runs) == 1 && areAllIn(conformed.Columns()[l.dataColumns():], runs[0].file.Key) {
 		e.report(conformed)
-		if err := e.patches.add(runs[0], l.dataIndexes(), conformed.Columns()[:l.dataColumns()]); err != nil {
+		if err := e.patches.add(runs, l.dataIndexes(), conformed.Columns()[:l.dataColumns()]); err != nil {
 			return err
 		}
 		return e.feed.addNew(conformed, updates)
@@ -182,18 +183,24 @@ func (e *RowEdit) conformerFor(schema *arrow.Schema) (*conform.Conformer, error)
 			return c, nil
 		}
 	}
-	c, err := conform.New(schema, e.columns, conform.Options{Policy: castPolicies[e.opts.Cast], Unknown: func(name string) error {
-		if name == FileColumn || name == PositionColumn {
-			return nil
-		}
-		_, err := e.view.layout.index(name)
-		return err
-	}})
+	c, err := e.newConformer(schema, e.columns)
 	if err == nil {
 		e.conformers = append(e.conformers, c)
 	}
 	return c, err
 }
+
+func (e *RowEdit) newConformer(schema *arrow.Schema, targets []conform.Column) (*conform.Conformer, error) {
+	return conform.New(schema, targets, conform.Options{Policy: castPolicies[e.opts.Cast], Unknown: func(name string) error {
+		if isPlaceColumn(name) {
+			return nil
+		}
+		_, err := e.view.layout.index(name)
+		return err
+	}})
+}
+
+func isPlaceColumn(name string) bool { return name == FileColumn || name == PositionColumn }
 
 // apply makes what an edit has gathered part of the transaction.
 func (tx *Tx) apply(ctx context.Context, operation string, e *RowEdit) error {

@@ -1,18 +1,17 @@
 package table
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
-	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/internal/data/spill"
-	"github.com/skeplake/skep/internal/format/deletionvector"
 	"github.com/skeplake/skep/manifest"
 )
 
@@ -24,7 +23,7 @@ type patch struct {
 	least, most int64 // of its positions
 }
 
-// patchStore holds the patches that have the same columns. Each is a batch of those, and then the positions.
+// patchStore holds the patches that have the same columns. Each is a batch of those, and then the positions, which rise.
 type patchStore struct {
 	columns []int // among the data columns
 	schema  *arrow.Schema
@@ -57,167 +56,91 @@ func (p *patchStores) close() {
 	}
 }
 
-// add retains arrays, which have the values of some columns for the named rows.
-func (p *patchStores) add(rows namedRows, columns []int, arrays []arrow.Array) error {
-	positions := column.FromValues(arrow.PrimitiveTypes.Int64, slices.Clone(rows.positions), nil)
-	arrays = append(slices.Clip(arrays), positions)
-	i := slices.IndexFunc(p.all, func(store *patchStore) bool { return slices.Equal(store.columns, columns) })
-	if i < 0 {
-		fields := make([]arrow.Field, len(arrays))
-		for i, arr := range arrays {
-			fields[i] = arrow.Field{Type: arr.DataType(), Nullable: true}
-		}
-		schema := arrow.NewSchema(fields, nil)
-		i, p.all = len(p.all), append(p.all, &patchStore{columns: columns, schema: schema, batches: p.open(schema)})
+// patchSpan is the most positions that one patch spans, so that each batch of stored rows needs few.
+const patchSpan = 1 << 18
+
+// add keeps arrays, which have the values of some columns for the rows of runs. It may retain them.
+func (p *patchStores) add(runs []namedRows, columns []int, arrays []arrow.Array) error {
+	store := p.storeFor(columns, arrays)
+	runs, arrays, err := inOrder(runs, arrays)
+	if err != nil {
+		return err
 	}
-	store := p.all[i]
-	rec := array.NewRecord(store.schema, arrays, int64(positions.Len()))
+	var first int64 // in arrays
+	for _, run := range runs {
+		for rest := run.positions; len(rest) > 0; {
+			n := sort.Search(len(rest), func(i int) bool { return rest[i]/patchSpan > rest[0]/patchSpan })
+			run.patches = append(run.patches, patch{store: store, batch: store.batches.Len(), least: rest[0], most: rest[n-1]})
+			if err := store.append(arrays, first, rest[:n]); err != nil {
+				return err
+			}
+			first, rest = first+int64(n), rest[n:]
+		}
+	}
+	return nil
+}
+
+// inOrder returns some rows and their values with a run for each file, whose positions rise.
+func inOrder(runs []namedRows, arrays []arrow.Array) (_ []namedRows, _ []arrow.Array, err error) {
+	if len(runs) == 1 && slices.IsSorted(runs[0].positions) {
+		return runs, arrays, nil
+	}
+	var positions []int64
+	rowsOf := map[*fileMarks][]int32{}
+	for _, run := range runs {
+		for _, position := range run.positions {
+			rowsOf[run.fileMarks] = append(rowsOf[run.fileMarks], int32(len(positions)))
+			positions = append(positions, position)
+		}
+	}
+	var ordered []namedRows
+	var order []int32
+	for file, rows := range rowsOf {
+		slices.SortFunc(rows, func(a, b int32) int { return cmp.Compare(positions[a], positions[b]) })
+		run := namedRows{file, make([]int64, len(rows))}
+		for i, row := range rows {
+			run.positions[i] = positions[row]
+		}
+		ordered, order = append(ordered, run), append(order, rows...)
+	}
+	arrays = slices.Clone(arrays)
+	for i := 0; i < len(arrays) && err == nil; i++ {
+		arrays[i], err = column.Take(arrays[i], order)
+	}
+	return ordered, arrays, err
+}
+
+func (p *patchStores) storeFor(columns []int, arrays []arrow.Array) *patchStore {
+	for _, store := range p.all {
+		if slices.Equal(store.columns, columns) {
+			return store
+		}
+	}
+	var fields []arrow.Field
+	for _, arr := range arrays {
+		fields = append(fields, arrow.Field{Type: arr.DataType(), Nullable: true})
+	}
+	schema := arrow.NewSchema(append(fields, positionsSchema.Field(0)), nil)
+	store := &patchStore{columns: columns, schema: schema, batches: p.open(schema)}
+	p.all = append(p.all, store)
+	return store
+}
+
+// append stores a patch whose values begin at a row of arrays.
+func (s *patchStore) append(arrays []arrow.Array, first int64, positions []int64) error {
+	var parts []arrow.Array
+	for _, arr := range arrays {
+		parts = append(parts, array.NewSlice(arr, first, first+int64(len(positions))))
+	}
+	parts = append(parts, column.FromValues(arrow.PrimitiveTypes.Int64, slices.Clone(positions), nil))
+	defer column.ReleaseAll(parts)
+	rec := array.NewRecord(s.schema, parts, int64(len(positions)))
 	defer rec.Release()
-	rows.patches = append(rows.patches, patch{store, store.batches.Len(), slices.Min(rows.positions), slices.Max(rows.positions)})
-	return store.batches.Append(rec)
+	return s.batches.Append(rec)
 }
 
 func (p patch) load() (arrow.Record, error) {
 	p.store.mu.Lock()
 	defer p.store.mu.Unlock()
 	return p.store.batches.Batch(p.batch)
-}
-
-// patcher applies the patches of one file.
-type patcher struct {
-	path             string
-	patches          []patch
-	deleted, leaving *deletionvector.Vector // before the edit, and by it
-}
-
-// within returns the patcher of the positions in [from, to).
-func (p patcher) within(from, to int64) patcher {
-	all := p.patches
-	p.patches = nil
-	for _, one := range all {
-		if one.least < to && one.most >= from {
-			p.patches = append(p.patches, one)
-		}
-	}
-	return p
-}
-
-// checkInside refuses a position outside a file that stores so many rows.
-func (p patcher) checkInside(storedRows int64) error {
-	for _, one := range p.patches {
-		for _, position := range []int64{one.least, one.most} {
-			if position < 0 || position >= storedRows {
-				return noRowError(p.path, position)
-			}
-		}
-	}
-	return nil
-}
-
-// columns lists those for which some patch has values.
-func (p patcher) columns() (columns []int) {
-	for i, one := range p.patches {
-		if i == 0 || one.store != p.patches[i-1].store {
-			columns = append(columns, one.store.columns...)
-		}
-	}
-	slices.Sort(columns)
-	return slices.Compact(columns)
-}
-
-// overlap is the part of a patch that lies in a batch of stored rows.
-type overlap struct {
-	columns        []int
-	values         arrow.Record
-	rows, replaced []int32 // in values, and in the batch
-}
-
-// apply takes the arrays of some columns, for the stored rows from a position on.
-// It replaces those whose values change, by others that need no release.
-func (p patcher) apply(first int64, columns []int, arrays []arrow.Array) error {
-	rows := arrays[0].Len()
-	var overlaps []overlap
-	var taken deletionvector.Vector
-	for _, one := range p.within(first, first+int64(rows)).patches {
-		values, err := one.load()
-		if err != nil {
-			return err
-		}
-		defer values.Release()
-		most := min(rows, int(values.NumRows()))
-		o := overlap{one.store.columns, values, make([]int32, 0, most), make([]int32, 0, most)}
-		for row, position := range column.Values[int64](values.Column(len(o.columns))) {
-			switch at := position - first; {
-			case at < 0 || at >= int64(rows):
-			case p.deleted.Has(position):
-				return noRowError(p.path, position)
-			case p.leaving.Has(position) || taken.Has(at):
-				return changedTwiceError(p.path, position)
-			default:
-				taken.Add(at)
-				o.rows, o.replaced = append(o.rows, int32(row)), append(o.replaced, int32(at))
-			}
-		}
-		overlaps = append(overlaps, o)
-	}
-	for i, col := range columns {
-		var err error
-		if arrays[i], err = patched(arrays[i], col, overlaps); err != nil {
-			return fmt.Errorf("update rows of %s: %w", p.path, err)
-		}
-	}
-	return nil
-}
-
-// patched returns the stored values of a column with those of some overlaps, or stored itself if none differs.
-func patched(stored arrow.Array, col int, overlaps []overlap) (arrow.Array, error) {
-	var places []column.Place
-	sources := column.NewChunks(stored.DataType())
-	sources.Add(stored)
-	added := 0
-	for _, o := range overlaps {
-		i := slices.Index(o.columns, col)
-		if i < 0 {
-			continue
-		}
-		if same, err := areSame(stored, o.replaced, o.values.Column(i), o.rows); err != nil {
-			return nil, err
-		} else if same {
-			continue
-		}
-		if places == nil {
-			places = make([]column.Place, stored.Len())
-			for row := range places {
-				places[row] = column.PlaceOf(0, row)
-			}
-		}
-		sources.Add(o.values.Column(i))
-		added++
-		for k, row := range o.replaced {
-			places[row] = column.PlaceOf(added, int(o.rows[k]))
-		}
-	}
-	if places == nil {
-		return stored, nil
-	}
-	return sources.Gather(places)
-}
-
-// areSame compares some rows of one array with as many of another. A difference mostly shows early, so it starts with few.
-func areSame(a arrow.Array, rowsOfA []int32, b arrow.Array, rowsOfB []int32) (bool, error) {
-	for from, step := 0, 256; from < len(rowsOfA); from, step = from+step, 8*step {
-		to := min(from+step, len(rowsOfA))
-		ofA, err := column.Take(a, rowsOfA[from:to])
-		if err != nil {
-			return false, err
-		}
-		ofB, err := column.Take(b, rowsOfB[from:to])
-		if err != nil {
-			return false, err
-		}
-		if differing, err := rowkey.Differing([]arrow.Array{ofA}, []arrow.Array{ofB}); err != nil || len(differing) > 0 {
-			return false, err
-		}
-	}
-	return true, nil
 }

@@ -127,8 +127,23 @@ func (f *fileScan) readText(ctx context.Context) error {
 	return rows.Err()
 }
 
+// pathRows is the most rows of a batch that has the [FileColumn]. Repeating
+// a path for all the rows of a small file can cost more than reading them.
+const pathRows = 8 << 10
+
 // accept takes over the next batch of stored columns.
 func (f *fileScan) accept(rec arrow.Record) (err error) {
+	if rec.NumRows() <= pathRows || !f.schema.HasField(FileColumn) {
+		return f.acceptWhole(rec)
+	}
+	defer rec.Release()
+	for from := int64(0); from < rec.NumRows() && err == nil; from += pathRows {
+		err = f.acceptWhole(rec.NewSlice(from, min(from+pathRows, rec.NumRows())))
+	}
+	return err
+}
+
+func (f *fileScan) acceptWhole(rec arrow.Record) (err error) {
 	defer rec.Release()
 	live, rows := f.deleted.Survivors(f.position, int(rec.NumRows()))
 	at := places{first: f.position, runs: live}

@@ -34,7 +34,7 @@ func (r *run) planChange(stmt *syntax.Change) (*rowChange, error) {
 	}
 	r.noteStrays(t)
 	c := &rowChange{stmt: stmt, target: newNumberedTable(t)}
-	target := plan.Target{Table: c.target, Derived: map[string]bool{}}
+	target := plan.Target{Table: c.target, Derived: map[string]bool{}, CanSet: t.snapshot.CanSet}
 	for key := range ddl.Derivations(t.snapshot.Definition()) {
 		target.Derived[key] = true
 	}
@@ -80,6 +80,9 @@ func (r *run) changeRows(stmt *syntax.Change) error {
 
 // gather tells an edit of every row that changes.
 func (c *rowChange) gather(ctx context.Context, edit *table.RowEdit) error {
+	if c.Find == nil {
+		return c.update(ctx, c.Steps[0], edit)
+	}
 	found := newFoundRows(ctx, c, edit)
 	defer found.close()
 	if err := c.find(ctx, found); err != nil {
@@ -93,12 +96,12 @@ func (c *rowChange) gather(ctx context.Context, edit *table.RowEdit) error {
 			continue
 		}
 		step.Rows.Open = func(ctx context.Context) (array.RecordReader, error) { return found.open(ctx, i) }
-		err := eachBatch(ctx, step.Plan, func(rec arrow.Record) error {
-			if step.Verb == syntax.InsertRows {
-				return edit.Insert(rec)
-			}
-			return c.target.withPlaces(rec, edit.Update)
-		})
+		var err error
+		if step.Verb == syntax.InsertRows {
+			err = eachBatch(ctx, step.Plan, edit.Insert)
+		} else {
+			err = c.update(ctx, step, edit)
+		}
 		if err != nil {
 			return err
 		}
@@ -192,7 +195,9 @@ func (r *run) explainChange(stmt *syntax.Change) ([]string, error) {
 			title += ", in the files that may have the source's " + strings.Join(names, ", ")
 		}
 	}
-	section(title, c.Find)
+	if c.Find != nil {
+		section(title, c.Find)
+	}
 	for _, step := range c.Steps {
 		if title = string(step.Verb); c.Source != nil {
 			title = "WHEN " + string(step.Match) + " THEN " + title

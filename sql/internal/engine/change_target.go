@@ -31,6 +31,9 @@ func idOf(rank extsort.Rank) int64 { return int64(rank.Major)<<32 | int64(rank.M
 type numberedTable struct {
 	*openTable
 	files func() fileNumbers
+
+	lastFile  int32
+	lastPaths arrow.Array // repeats its path
 }
 
 type fileNumbers struct {
@@ -103,7 +106,7 @@ func (t *numberedTable) withPlaces(rec arrow.Record, f func(arrow.Record) error)
 	for i, id := range ids {
 		files[i], positions[i] = int32(id>>positionBits), id&(1<<positionBits-1)
 	}
-	paths, err := column.Take(t.files().paths, files)
+	paths, err := t.pathsOfFiles(files)
 	if err != nil {
 		return err
 	}
@@ -112,6 +115,20 @@ func (t *numberedTable) withPlaces(rec arrow.Record, f func(arrow.Record) error)
 		append([]arrow.Array{paths, column.FromValues(rowIDField.Type, positions, nil)}, rec.Columns()[1:]...), rec.NumRows())
 	defer placed.Release()
 	return f(placed)
+}
+
+// pathsOfFiles returns the path for each number. Mostly they are of one file, as were those of the batch before.
+func (t *numberedTable) pathsOfFiles(files []int32) (_ arrow.Array, err error) {
+	if len(files) == 0 || slices.Min(files) != slices.Max(files) {
+		return column.Take(t.files().paths, files)
+	}
+	if t.lastPaths == nil || t.lastFile != files[0] || t.lastPaths.Len() < len(files) {
+		if t.lastPaths, err = column.Repeat(t.files().paths, int(files[0]), len(files)); err != nil {
+			return nil, err
+		}
+		t.lastFile = files[0]
+	}
+	return array.NewSlice(t.lastPaths, 0, int64(len(files))), nil
 }
 
 // matchedTwice reports a row that has two matches, by its values in some columns.

@@ -14,24 +14,45 @@ import (
 // steps plans the new rows of each clause.
 func (b *changeBuilder) steps() error {
 	for _, written := range b.stmt.Clauses {
-		step := &Step{ChangeClause: written}
-		b.change.Steps = append(b.change.Steps, step)
+		step := b.addStep(written)
 		if written.Verb == syntax.DeleteRows {
 			continue
 		}
-		if err := b.planStep(step); err != nil {
+		if err := b.planFedStep(step); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *changeBuilder) planStep(step *Step) error {
-	var rows relation
-	rows, step.Rows = fed("the rows found", slices.Concat(b.target.fields, b.source.fields))
-	feed, target, source := rows.node.Op.(*Scan), rows.fields[:len(b.target.fields)], rows.fields[len(b.target.fields):]
+func (b *changeBuilder) addStep(written *syntax.ChangeClause) *Step {
+	step := &Step{ChangeClause: written, IsPartial: b.isPartial(written)}
+	b.change.Steps = append(b.change.Steps, step)
+	return step
+}
+
+// isPartial reports whether a clause is an update that needs only the columns which it assigns.
+func (b *changeBuilder) isPartial(written *syntax.ChangeClause) bool {
+	if written.Verb != syntax.UpdateRows || written.Star || b.table.CanSet == nil {
+		return false
+	}
+	return b.table.CanSet(each(written.Assignments, func(item syntax.Assignment) string { return b.pathOf(item)[0].Text })...)
+}
+
+// pathOf returns what an assignment is to, without the name of the target.
+func (b *changeBuilder) pathOf(item syntax.Assignment) []syntax.Name {
+	path, columns := item.Path, b.target.fields[1:]
+	if len(path) > 1 && path[0].Text == columns[0].table &&
+		slices.ContainsFunc(columns, func(f field) bool { return strings.EqualFold(f.name, path[1].Text) }) {
+		return path[1:]
+	}
+	return path
+}
+
+// planStep computes the new rows of a step from those of a node, which has the fields of the target and the source.
+func (b *changeBuilder) planStep(step *Step, rows *Node, target, source []field) error {
 	a := &assigner{changeBuilder: b, columns: target[1:], inserts: step.Verb == syntax.InsertRows}
-	a.scope = b.clause("SET", rows.node, visible(step.Match, target, source))
+	a.scope = b.clause("SET", rows, visible(step.Match, target, source))
 	if a.inserts {
 		a.scope.name = "VALUES"
 	}
@@ -39,14 +60,23 @@ func (b *changeBuilder) planStep(step *Step) error {
 	if err != nil {
 		return err
 	}
-	root, result, err := a.newRows(assigned)
+	root, result, err := a.newRows(step, assigned)
 	if err != nil {
 		return err
 	}
 	if !a.inserts {
 		result = append(target[:1:1], result...)
 	}
-	if step.Plan, err = b.finish(root, result); err != nil {
+	step.Plan, err = b.finish(root, result)
+	return err
+}
+
+// planFedStep plans a step for the rows that Find gives it.
+func (b *changeBuilder) planFedStep(step *Step) error {
+	var rows relation
+	rows, step.Rows = fed("the rows found", slices.Concat(b.target.fields, b.source.fields))
+	feed, target, source := rows.node.Op.(*Scan), rows.fields[:len(b.target.fields)], rows.fields[len(b.target.fields):]
+	if err := b.planStep(step, rows.node, target, source); err != nil {
 		return err
 	}
 	for _, i := range stillRead(feed, target) {
@@ -125,10 +155,7 @@ func (a *assigner) spellOut(written *syntax.ChangeClause, source []field) (list 
 
 // assign adds one value to a row of the type t.
 func (a *assigner) assign(row *assignment, t types.Type, item syntax.Assignment) error {
-	path := item.Path
-	if len(path) > 1 && path[0].Text == a.columns[0].table && fieldNamed(t, path[1].Text) >= 0 {
-		path = path[1:]
-	}
+	path := a.pathOf(item)
 	place, names := row, []string{}
 	for _, name := range path {
 		i := fieldNamed(t, name.Text)
@@ -188,12 +215,13 @@ func (a *assigner) valueFor(e syntax.Expr, name string, t types.Type) (*Scalar, 
 	return a.cast(value, t.Plain(), e.Position())
 }
 
-// newRows computes the columns that the table does not derive. In an update it keeps only the rows that differ from the stored ones.
-func (a *assigner) newRows(row *assignment) (root *Node, result []field, err error) {
+// newRows computes the columns of a step. In an update the stored values of the assigned ones follow.
+func (a *assigner) newRows(step *Step, row *assignment) (root *Node, result []field, err error) {
 	op := &Compute{}
-	var differs *Scalar
+	var stored []field
 	for _, f := range a.columns {
-		if a.table.Derived[f.name] {
+		to := row.fields[f.name]
+		if a.table.Derived[f.name] || step.IsPartial && to == nil {
 			continue
 		}
 		old := Ref(f.column)
@@ -202,25 +230,16 @@ func (a *assigner) newRows(row *assignment) (root *Node, result []field, err err
 				return nil, nil, err
 			}
 		}
-		value, err := a.applied(row.fields[f.name], old)
+		value, err := a.applied(to, old)
 		if err != nil {
 			return nil, nil, err
 		}
-		made := op.add(f.name, value)
-		result = append(result, field{name: f.name, column: made})
-		if !a.inserts && row.fields[f.name] != nil {
-			if differs, err = a.orDiffers(differs, old, Ref(made)); err != nil {
-				return nil, nil, err
-			}
+		result = append(result, field{name: f.name, column: op.add(f.name, value)})
+		if !a.inserts && to != nil {
+			step.Assigned, stored = append(step.Assigned, len(result)), append(stored, f) // the row's id will come first
 		}
 	}
-	// The filter comes after the push, which would have it compute the values a second time.
-	root = a.push(computed(a.scope.node, op), nil)
-	if differs != nil {
-		differs.source = &syntax.ColumnRef{Name: "a_value_changes"} // for EXPLAIN
-		root = filtered(root, []Condition{{Scalar: differs}})
-	}
-	return root, result, nil
+	return a.push(computed(a.scope.node, op), nil), append(result, stored...), nil
 }
 
 // applied returns a value after an assignment, which may be nil. A NULL struct that gets a field has NULL in the others.
@@ -251,29 +270,4 @@ func (a *assigner) applied(to *assignment, old *Scalar) (*Scalar, error) {
 		return nil, err
 	}
 	return a.cast(made, old.Type().Plain(), to.pos)
-}
-
-// orDiffers adds to a condition, which may be nil, that two values are not the same.
-func (b *builder) orDiffers(earlier, old, value *Scalar) (*Scalar, error) {
-	operands := []*Scalar{old, value}
-	if earlier != nil {
-		operands = append(operands, earlier)
-	}
-	return b.compose(func(x []syntax.Expr) syntax.Expr {
-		differ := func(form func(syntax.Expr) syntax.Expr) syntax.Expr {
-			return &syntax.Unary{Op: syntax.Not, X: &syntax.Binary{Op: syntax.NullSafeEq, Left: form(x[0]), Right: form(x[1])}}
-		}
-		itself := func(e syntax.Expr) syntax.Expr { return e }
-		asJSON := func(e syntax.Expr) syntax.Expr { return &syntax.Call{Name: "to_json", Args: []syntax.Expr{e}} }
-		test := differ(itself)
-		if old.Type().IsNested() {
-			test = differ(asJSON)
-		} else if old.Type().IsFloat() { // = takes -0.0 for 0.0
-			test = &syntax.Binary{Op: syntax.Or, Left: test, Right: differ(asJSON)}
-		}
-		if earlier != nil {
-			return &syntax.Binary{Op: syntax.Or, Left: x[2], Right: test}
-		}
-		return test
-	}, operands...)
 }

@@ -22,6 +22,8 @@ type Target struct {
 	Table
 	// Derived has the names of the keys that the table computes.
 	Derived map[string]bool
+	// CanSet, if not nil, reports whether some columns can be updated without the others.
+	CanSet func(columns ...string) bool
 }
 
 // Change is a DELETE, UPDATE or MERGE that is ready to run. Find reads only what it takes to tell which
@@ -30,6 +32,7 @@ type Change struct {
 	// Find gives the RowIDColumn, which is NULL in a row of the source alone. In a MERGE there follow the
 	// index of the row's step, and the columns that the steps carry. A pair of rows that no step accepts
 	// has the number of steps for an index, and any other such row NULL.
+	// It is nil in a partial UPDATE, whose step reads few columns, and so finds its rows itself.
 	Find  *Plan
 	Steps []*Step
 	// Source is nil but for a MERGE.
@@ -47,9 +50,12 @@ const (
 // Step is one clause.
 type Step struct {
 	*syntax.ChangeClause
-	// Plan gives the columns that the table does not derive, after the RowIDColumn in an update.
-	// It leaves out the rows that an update would leave as they are. It is nil for a delete.
-	Plan *Plan
+	// Plan gives the columns that the table does not derive. It is nil for a delete. In an update the
+	// RowIDColumn comes first, and last come the stored values of the columns whose indexes are in Assigned.
+	Plan     *Plan
+	Assigned []int
+	// IsPartial says that Plan gives only the assigned columns.
+	IsPartial bool
 	// Rows feeds Plan the target's columns that Stored names, and then those of Find's that Carried lists.
 	Rows    *Feed
 	Stored  []string
@@ -78,6 +84,9 @@ func BuildChange(ctx context.Context, stmt *syntax.Change, target Target, opts O
 	c := b.clause("", b.target.node, b.target.fields)
 	if err := c.filter("WHERE", stmt.Clauses[0].Condition); err != nil {
 		return nil, err
+	}
+	if written := stmt.Clauses[0]; b.isPartial(written) {
+		return b.change, b.planStep(b.addStep(written), c.node, b.target.fields, nil)
 	}
 	if err := b.steps(); err != nil {
 		return nil, err
@@ -114,8 +123,10 @@ func visible(match syntax.Match, target, source []field) []field {
 }
 
 // Reads lists the scans of all the plans.
-func (c *Change) Reads() []Read {
-	reads := c.Find.Reads()
+func (c *Change) Reads() (reads []Read) {
+	if c.Find != nil {
+		reads = c.Find.Reads()
+	}
 	if c.Source != nil {
 		reads = append(reads, c.Source.Plan.Reads()...)
 	}
@@ -129,7 +140,7 @@ func (c *Change) Reads() []Read {
 
 // WholePartitions returns the partitions of a change that is for all their rows, and for no others.
 func (c *Change) WholePartitions() (_ predicate.Predicate, ok bool) {
-	return c.target.Where, c.Find.Root.Op == c.target
+	return c.target.Where, c.Find != nil && c.Find.Root.Op == c.target
 }
 
 // fed returns a relation that reads a new feed, with columns like those of some fields.
