@@ -59,6 +59,18 @@ func (l *Log) offerHint(ctx context.Context) error {
 	return err
 }
 
+// Claim puts an empty object under a fresh key, and is [Log.CheckStore] too: a second put of that key is the test.
+func (l *Log) Claim(ctx context.Context, key string) error {
+	err := l.store.Put(ctx, key, nil)
+	if store, ok := l.store.(blobstore.Provable); ok && err == nil && !store.IsProven() {
+		err = l.store.PutIfAbsent(ctx, key, nil)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return l.CheckStore(ctx)
+}
+
 // Commit publishes a change that was made against base, or creates the table if
 // base is nil. The change's files must be durable. After an error nothing was
 // published, unless it is [ErrOutcomeUnknown].
@@ -163,11 +175,11 @@ func (l *Log) explain(ctx context.Context, known *Snapshot, err error) error {
 
 func (l *Log) create(ctx context.Context, c *Change) (Outcome, error) {
 	// Version 0 may be free in a table whose early entries have been cleaned up.
-	exists, err := l.Exists(ctx)
+	absent, err := l.IsAbsent(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if !exists {
+	if absent {
 		if outcome, done, err := l.try(ctx, nil, c); done || err != nil {
 			return outcome, err
 		}

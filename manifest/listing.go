@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/storage/roundtrip"
 )
 
 // versionDigits is the length of the number that starts the name of a log file.
@@ -94,14 +95,27 @@ func (l *Log) list(ctx context.Context, from int64) (listing, error) {
 
 // listToEnd is list for a caller that needs the newest version. A store's listings may lag behind its reads,
 // so it also asks by name for the entries that follow the listed ones.
-func (l *Log) listToEnd(ctx context.Context, from int64) (listing, error) {
-	found, err := l.list(ctx, from)
+func (l *Log) listToEnd(ctx context.Context, from int64) (found listing, err error) {
+	likelyNext := from + min(from, 1) // a look from 0 is often for a log that is not there
+	var likelyErr error
+	err = roundtrip.Together(l.store, func() (err error) {
+		found, err = l.list(ctx, from)
+		return err
+	}, func() error {
+		_, likelyErr = l.store.Stat(ctx, entryKey(likelyNext))
+		return nil
+	})
 	next := from
 	if len(found.versions) > 0 {
 		next = found.versions[len(found.versions)-1] + 1
 	}
 	for ; err == nil; next++ {
-		if _, err = l.store.Stat(ctx, entryKey(next)); err == nil {
+		if next == likelyNext {
+			err = likelyErr
+		} else {
+			_, err = l.store.Stat(ctx, entryKey(next))
+		}
+		if err == nil {
 			found.versions = append(found.versions, next)
 		}
 	}
@@ -176,6 +190,25 @@ func (f listing) after(version int64) []int64 {
 func (l *Log) Exists(ctx context.Context) (bool, error) {
 	head, err := l.head(ctx)
 	return head >= 0, err
+}
+
+// IsAbsent is the opposite of [Log.Exists], for a caller that expects no log. It finds none in one round trip,
+// but lists the whole of one that is there.
+func (l *Log) IsAbsent(ctx context.Context) (bool, error) {
+	var hint int64
+	var found listing
+	err := roundtrip.Together(l.store, func() (err error) {
+		hint, err = l.hint(ctx)
+		return err
+	}, func() (err error) {
+		found, err = l.listToEnd(ctx, 0)
+		return err
+	})
+	exists := found.head() >= 0
+	if err == nil && !exists && hint > 0 { // the listing may lag
+		exists, err = l.Exists(ctx)
+	}
+	return !exists && err == nil, err
 }
 
 // head is the newest version, or -1.

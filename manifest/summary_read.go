@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/storage/roundtrip"
 )
 
 // summary returns nil if the hint has none that follows its checkpoint.
@@ -27,7 +28,16 @@ var errStaleSummary = damaged("the summary in %s is not of this log", lastCheckp
 
 // loadSummarized replays up to version from a summary and its checkpoint.
 func (l *Log) loadSummarized(ctx context.Context, s *summary, version int64) (*Snapshot, error) {
-	found, err := l.probeOr(l.listToEnd)(ctx, s.Version)
+	var found listing
+	var b *builder
+	var startErr error // it counts only if the summary does
+	err := roundtrip.Together(l.store, func() (err error) {
+		found, err = l.probeOr(l.listToEnd)(ctx, s.Version)
+		return err
+	}, func() error {
+		b, startErr = l.startFromSummarized(ctx, s)
+		return nil
+	})
 	if err == nil && found.firstTag != s.Tag && blobstore.IsLocal(l.store) {
 		found, err = l.listToEnd(ctx, s.Version) // an old backup may have been copied over a log that has gone on
 	}
@@ -44,9 +54,8 @@ func (l *Log) loadSummarized(ctx context.Context, s *summary, version int64) (*S
 			return nil, err
 		}
 	}
-	b, err := l.startFromSummarized(ctx, s)
-	if err != nil {
-		return nil, err
+	if startErr != nil {
+		return nil, startErr
 	}
 	if b.metadata == nil || b.metadata.ID != s.TableID {
 		return nil, errStaleSummary

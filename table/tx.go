@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/storage/roundtrip"
 	"github.com/skeplake/skep/internal/storage/tabledir"
 	"github.com/skeplake/skep/internal/storage/winddown"
 	"github.com/skeplake/skep/manifest"
@@ -79,17 +80,17 @@ func (s *Snapshot) Begin(ctx context.Context) (*Tx, error) {
 // written to it. Either this call or Commit fails with [ErrExists] if there is one.
 // The table is external if its directory is not empty, and refused if data lies there.
 func (t *Table) BeginCreate(ctx context.Context, def Definition) (*Tx, error) {
-	content, err := tabledir.Survey(ctx, t.store)
-	if err != nil {
-		return nil, err
-	}
-	switch _, err = t.log.Latest(ctx); {
-	case err == nil:
-		err = ErrExists
-	case isAbsent(err) && content == tabledir.Data:
-		err = errors.New("the directory holds files that a new table would hide; choose an empty one, or adopt them as an external table")
-	case isAbsent(err):
-		err = t.log.CheckStore(ctx)
+	var content tabledir.Content
+	var isNew bool
+	err := roundtrip.Together(t.store, func() (err error) {
+		content, err = tabledir.Survey(ctx, t.store)
+		return err
+	}, func() (err error) {
+		isNew, err = t.log.IsAbsent(ctx)
+		return err
+	})
+	if err == nil && (!isNew || content == tabledir.Data) {
+		err = t.checkCreatable(ctx, content)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("create %s: %w", t.Location(), err)
@@ -100,6 +101,19 @@ func (t *Table) BeginCreate(ctx context.Context, def Definition) (*Tx, error) {
 		return nil, err
 	}
 	return t.newTx(ctx, change, shape), nil
+}
+
+// checkCreatable reads the log after the survey, since a rival's files look like anybody's once it has committed.
+func (t *Table) checkCreatable(ctx context.Context, content tabledir.Content) error {
+	switch _, err := t.log.Latest(ctx); {
+	case err == nil:
+		return ErrExists
+	case !isAbsent(err):
+		return err
+	case content == tabledir.Data:
+		return errors.New("the directory holds files that a new table would hide; choose an empty one, or adopt them as an external table")
+	}
+	return nil
 }
 
 func (t *Table) newTx(ctx context.Context, change *manifest.Change, shape *layout) *Tx {

@@ -209,7 +209,7 @@ func (tx *Tx) admit(ctx context.Context, given []arrow.Field, opts WriteOptions)
 		return nil
 	}
 	tx.claim = tabledir.NewClaim()
-	return tx.table.store.Put(ctx, tx.claim, nil)
+	return tx.table.log.Claim(ctx, tx.claim)
 }
 
 // identify gives the transaction its Txn, if that has an AppID, and finds out whether the table has it.

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/google/uuid"
 
+	"github.com/skeplake/skep/blobstore"
+	"github.com/skeplake/skep/internal/storage/roundtrip"
 	"github.com/skeplake/skep/internal/storage/tabledir"
 	"github.com/skeplake/skep/internal/storage/winddown"
 	"github.com/skeplake/skep/manifest"
@@ -91,7 +93,16 @@ func (w *Warehouse) formerPlace(ctx context.Context, name Name) (place, error) {
 
 // vacate makes sure that a name is free, and returns the site of its directory.
 func (w *Warehouse) vacate(ctx context.Context, name Name) (*site, error) {
-	s, err := w.find(ctx, name)
+	s, err := w.newSite(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if !blobstore.IsLocal(w.root) {
+		if unused, err := w.isUnused(ctx, s); unused || err != nil {
+			return s, err
+		}
+	}
+	err = w.follow(ctx, s)
 	if errors.Is(err, ErrIsView) {
 		return nil, &nameError{fmt.Sprintf("view %s already exists", name), table.ErrExists}
 	}
@@ -117,16 +128,45 @@ func (w *Warehouse) vacate(ctx context.Context, name Name) (*site, error) {
 	return s, err
 }
 
+// isUnused finds in one round trip that a name of an existing database has left no trace. If so, s is its directory.
+func (w *Warehouse) isUnused(ctx context.Context, s *site) (unused bool, err error) {
+	s.place = s.folder.place.join(s.name.Table)
+	if s.store, err = w.storeAt(ctx, s.place); err != nil {
+		return false, err
+	}
+	var pointed *pointer
+	var hiding *hidden
+	var folders map[string]string
+	var lacksLog bool
+	err = roundtrip.Together(w.root, func() (err error) {
+		pointed, err = readEntry[pointer](ctx, w.root, pointerKey(s.name))
+		return err
+	}, func() (err error) {
+		hiding, err = readEntry[hidden](ctx, w.root, hiddenKey(s.name))
+		return err
+	}, func() (err error) {
+		folders, err = w.tableFolders(ctx, s.folder)
+		return err
+	}, func() (err error) {
+		lacksLog, err = s.log().IsAbsent(ctx)
+		return err
+	})
+	hasDatabase := s.folder.entry != nil || s.name.Database == DefaultDatabase
+	s.isBare = err == nil && hasDatabase && pointed == nil && hiding == nil && folders[s.name.Table] == "" && lacksLog
+	return s.isBare, err
+}
+
 func (c *Creation) pointTo(ctx context.Context, p place, external bool) error {
 	c.pointer = &pointer{header: newHeader(), Location: p, External: external}
 	return c.warehouse.visit(ctx, c.site, p)
 }
 
-func (c *Creation) begin(ctx context.Context, def table.Definition) error {
-	s := c.site
-	content, err := tabledir.Survey(ctx, s.store)
-	if err != nil {
-		return err
+func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) {
+	s, content := c.site, tabledir.Vacant
+	if !s.isBare {
+		if content, err = tabledir.Survey(ctx, s.store); err != nil {
+			return err
+		}
 	}
 	// A racing creator's files can look like anybody's, once it has committed and withdrawn its claim.
 	if !s.hasLog && content != tabledir.Vacant {

@@ -22,7 +22,7 @@ func (h *handles) at(store blobstore.Store) *table.Table {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	handle := table.New(store)
-	if i := slices.IndexFunc(h.recent, func(t *table.Table) bool { return t.Location() == store.Location() }); i >= 0 {
+	if i := h.index(store); i >= 0 {
 		handle = h.recent[i]
 		h.recent = slices.Delete(h.recent, i, i+1)
 	} else if len(h.recent) == keptHandles {
@@ -30,4 +30,14 @@ func (h *handles) at(store blobstore.Store) *table.Table {
 	}
 	h.recent = append(h.recent, handle)
 	return handle
+}
+
+func (h *handles) has(store blobstore.Store) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.index(store) >= 0
+}
+
+func (h *handles) index(store blobstore.Store) int {
+	return slices.IndexFunc(h.recent, func(t *table.Table) bool { return t.Location() == store.Location() })
 }

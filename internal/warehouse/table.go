@@ -46,6 +46,10 @@ type site struct {
 	place   place
 	store   blobstore.Store
 	hasLog  bool
+	// siblings are the folders beside the name's own, if looking for it has listed them.
+	siblings map[string]string
+	// isBare says that the place was seen to have no folder at all.
+	isBare bool
 
 	// opens asks for the log to be read at once, which saves the requests that only find out whether it is there.
 	opens  bool
@@ -113,7 +117,7 @@ func (w *Warehouse) visit(ctx context.Context, s *site, p place) (err error) {
 	if s.store, err = w.storeAt(ctx, p); err != nil {
 		return err
 	}
-	s.place = p
+	s.place, s.isBare = p, false
 	if s.opens {
 		return w.open(ctx, s)
 	}
@@ -143,15 +147,15 @@ func (w *Warehouse) open(ctx context.Context, s *site) error {
 // visitHome looks at the directory that has the table's name.
 func (w *Warehouse) visitHome(ctx context.Context, s *site) error {
 	name, f := s.name, s.folder
-	if err := w.visit(ctx, s, f.place.join(name.Table)); err != nil {
+	err := w.visit(ctx, s, f.place.join(name.Table))
+	if err != nil {
 		return err
 	}
 	if !s.hasLog {
-		folders, err := w.tableFolders(ctx, f)
-		if err != nil {
+		if s.siblings, err = w.tableFolders(ctx, f); err != nil {
 			return err
 		}
-		if spelt := folders[name.Table]; spelt != "" && spelt != name.Table {
+		if spelt := s.siblings[name.Table]; spelt != "" && spelt != name.Table {
 			if err := w.visit(ctx, s, f.place.join(spelt)); err != nil {
 				return err
 			}
@@ -206,6 +210,12 @@ func (w *Warehouse) Table(ctx context.Context, name Name) (*Table, error) {
 		return nil, err
 	}
 	s.opens = true
+	// Most names lead to their own directory.
+	if home := s.folder.place.join(s.name.Table); home.isInside() && !blobstore.IsLocal(w.root) {
+		if store, err := w.storeAt(ctx, home); err == nil && !w.handles.has(store) {
+			ctx = manifest.ReadAhead(ctx, store)
+		}
+	}
 	if err := w.follow(ctx, s); err != nil {
 		return nil, err
 	}
@@ -230,9 +240,12 @@ func (w *Warehouse) notFound(ctx context.Context, s *site) error {
 	var hint string
 	if s.pointer != nil {
 		hint = "; there is none at its location, " + s.store.Location()
-	} else if folders, err := w.tableFolders(ctx, s.folder); err == nil { // a hint is not worth another error
-		delete(folders, s.name.Table)
-		hint = suggest.Hint(s.name.Table, slices.Sorted(maps.Keys(folders)))
+	} else {
+		if s.siblings == nil {
+			s.siblings, _ = w.tableFolders(ctx, s.folder) // a hint is not worth another error
+		}
+		delete(s.siblings, s.name.Table)
+		hint = suggest.Hint(s.name.Table, slices.Sorted(maps.Keys(s.siblings)))
 	}
 	return &nameError{fmt.Sprintf("table %s not found%s", s.name, hint), table.ErrNotFound}
 }
