@@ -188,7 +188,7 @@ func (sc *scan) choose(names []string, whole []types.Field) error {
 }
 
 // remoteReads is how many files a scan reads at once to hide a bucket's latency.
-const remoteReads = 8
+const remoteReads = 32
 
 func (sc *scan) order() column.OrderedOptions {
 	order := column.OrderedOptions{Batches: 2}

@@ -63,6 +63,9 @@ func (in Input) Piped() bool {
 	return !isFile
 }
 
+// Remote reports whether a read of the file has to wait for a bucket.
+func (f *File) Remote() bool { return f.readAhead > 0 }
+
 // Remote reports whether the input is in a bucket.
 func (in Input) Remote() bool {
 	_, remote := in.tree.(bucket)
@@ -90,13 +93,16 @@ type borrowed struct{ io.ReaderAt }
 
 func (borrowed) Close() error { return nil }
 
-// ReadAhead is the most that [File.Stream] asks of a bucket at once, under the budget of ctx.
+// ReadAhead is the most that [File.Stream] or [File.InOrder] asks of a bucket at once, under the budget of ctx.
 func ReadAhead(ctx context.Context) int64 {
 	return min(max(memory.From(ctx).Limit()/32, cells.ChunkSize), WholeFile)
 }
 
 // Stream reads the file from its start, for a caller that expects to want so many bytes.
 func (f *File) Stream(wanted int) io.Reader {
+	if wanted >= WholeFile {
+		return io.NewSectionReader(f.InOrder(), 0, f.Size)
+	}
 	r := io.NewSectionReader(f, 0, f.Size)
 	if f.readAhead > 0 {
 		return bufio.NewReaderSize(r, int(min(f.Size, f.readAhead, int64(wanted))))
@@ -105,7 +111,7 @@ func (f *File) Stream(wanted int) io.Reader {
 }
 
 // WholeFile is what to tell [File.Stream] when all of a file will be read.
-const WholeFile = 16 << 20
+const WholeFile = 32 << 20
 
 // Head returns the first n bytes of the file, or all of a shorter one.
 func (f *File) Head(n int) ([]byte, error) {

@@ -12,7 +12,7 @@ import (
 // A bucket takes longer to answer than to send a small file, so many are asked for at once.
 const (
 	smallFile     = 2 << 20
-	fetchedAtOnce = 16
+	fetchedAtOnce = 32
 )
 
 // Queue opens inputs in order, and fetches the small ones of a bucket before their turn, as far as the budget allows.

@@ -54,6 +54,8 @@ func Select(columns []*Field, wanted []Wanted) (selected []types.Field, err erro
 type Options struct {
 	// CutNanoseconds rounds timestamps down to a microsecond.
 	CutNanoseconds bool
+	// Remote says that each read waits for a network, so more parts than cores are worth reading at once.
+	Remote bool
 }
 
 // MaxRowBytes limits what the nested values of one row take in memory. A few stored bytes can declare any length.

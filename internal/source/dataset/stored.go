@@ -41,6 +41,11 @@ func (f *file) readSchema(ctx context.Context, data *source.File) error {
 // outputs' types, from those of the stream: see [columnar.Field.TypeFor]. It returns [ErrRevise] if the file was
 // replaced after its columns were listed.
 func (f *file) batches(ctx context.Context, data *source.File, wanted []*feed) (array.RecordReader, error) {
+	opts := columnar.Options{CutNanoseconds: f.cutNanoseconds, Remote: data.Remote()}
+	// Arrow's reader would wait for each batch's header before it asks for the next.
+	if f.format == formatArrow && 2*len(wanted) > len(f.columns) {
+		data = data.InOrder()
+	}
 	stored, err := f.openStored(ctx, data)
 	if err != nil {
 		return nil, err
@@ -56,7 +61,7 @@ func (f *file) batches(ctx context.Context, data *source.File, wanted []*feed) (
 	for i, c := range wanted {
 		columns[i] = columnar.Wanted{Index: indexes[c.fileColumn], Target: c.readAs()}
 	}
-	rows, err := stored.ReadColumns(ctx, columns, columnar.Options{CutNanoseconds: f.cutNanoseconds})
+	rows, err := stored.ReadColumns(ctx, columns, opts)
 	if err != nil {
 		return nil, withStoredHint(err)
 	}

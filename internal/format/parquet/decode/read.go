@@ -3,6 +3,7 @@ package decode
 import (
 	"context"
 	"io"
+	"runtime"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -40,12 +41,19 @@ func (f *File) ReadColumns(
 	return f.stream(ctx, p), nil
 }
 
+// remoteGroups is how many row groups may wait for a bucket while the cores decode others.
+const remoteGroups = 8
+
 func (f *File) stream(ctx context.Context, p *plan) array.RecordReader {
 	if len(f.groups) == 1 && f.rows > 0 && f.source.isWhole() && f.groups[0].decodedSize() <= parallelBytes {
 		return f.streamSmall(ctx, p)
 	}
 	next := 0
-	return column.Ordered(ctx, p.schema, column.OrderedOptions{}, func(context.Context) (column.Task, error) {
+	var order column.OrderedOptions
+	if p.options.Remote {
+		order.Tasks = runtime.GOMAXPROCS(0) + remoteGroups
+	}
+	return column.Ordered(ctx, p.schema, order, func(context.Context) (column.Task, error) {
 		if next == len(f.groups) {
 			return nil, io.EOF
 		}
