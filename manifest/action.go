@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/skeplake/skep/internal/data/column"
 )
 
 // action is one line of a log entry, or one row of a checkpoint. These structs are the one list of an action's
@@ -119,14 +121,19 @@ type pairs []pair
 type pair struct{ name, value string }
 
 func (p pairs) MarshalJSON() ([]byte, error) {
-	entries := make(map[string]*string, len(p))
-	for i := range p {
-		entries[p[i].name] = nil
-		if p[i].value != "" {
-			entries[p[i].name] = &p[i].value
+	text := append(make([]byte, 0, 64), '{')
+	for i, entry := range p {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(column.AppendJSONString(text, entry.name), ':')
+		if entry.value == "" {
+			text = append(text, "null"...)
+		} else {
+			text = column.AppendJSONString(text, entry.value)
 		}
 	}
-	return json.Marshal(entries)
+	return append(text, '}'), nil
 }
 
 func (p pairs) toMap() map[string]string {

@@ -11,6 +11,7 @@ import (
 	parquetformat "github.com/parquet-go/parquet-go/format"
 	"github.com/tidwall/gjson"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
 )
 
@@ -46,7 +47,7 @@ func (r *checkpointRows) readParsedStats(schema *parquet.Schema, group parquet.R
 		}
 		col := statsColumn{path: path[2:]}
 		for _, name := range col.path {
-			col.quoted = append(col.quoted, append(appendQuoted(nil, name), ':'))
+			col.quoted = append(col.quoted, append(column.AppendJSONString(nil, name), ':'))
 		}
 		err := readColumn(group.ColumnChunks()[i], group.NumRows(), func(row, _ int, v parquet.Value) {
 			if row < len(texts) && lacksStats(r.actions[row]) {
@@ -98,7 +99,7 @@ func jsonAppender(stored parquet.Type, upper bool) valueAppender {
 	switch logical := logical.(type) {
 	case *parquetformat.StringType:
 		return func(dst []byte, v parquet.Value) ([]byte, bool) {
-			return appendQuoted(dst, string(v.ByteArray())), utf8.Valid(v.ByteArray())
+			return column.AppendJSONString(dst, string(v.ByteArray())), utf8.Valid(v.ByteArray())
 		}
 	case *parquetformat.DecimalType:
 		return func(dst []byte, v parquet.Value) ([]byte, bool) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/md5"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -200,6 +201,9 @@ func (l *Log) try(ctx context.Context, head *Snapshot, c *Change) (outcome Outco
 	data, err := e.encode()
 	if err != nil {
 		return Outcome{}, false, err
+	}
+	if !blobstore.IsLocal(l.store) {
+		e.md5 = fmt.Sprintf("%x", md5.Sum(data))
 	}
 	b := newBuilder(head)
 	b.apply(e)

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +34,7 @@ type entry struct {
 	version     int64
 	opening     []byte // the first bytes of a commit; nil for a checkpoint
 	size        int64  // of a commit, in bytes
-	md5         string // of a commit that this process has encoded, in hexadecimal
+	md5         string // of a commit that this process has put into a bucket, in hexadecimal
 	info        commitInfo
 	protocol    *protocol
 	metadata    *metadata
@@ -112,24 +111,6 @@ func (e *entry) checkWhole() error {
 			e.version, entryKey(e.version), lost)
 	}
 	return nil
-}
-
-// encode returns the entry's bytes, and notes what tells them from others.
-func (e *entry) encode() ([]byte, error) {
-	size := 4 << 10
-	for _, file := range e.adds {
-		size += 200 + len(file.URI) + len(file.Stats)*5/4
-	}
-	buf := bytes.NewBuffer(make([]byte, 0, size))
-	encoder := json.NewEncoder(buf)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(action{CommitInfo: &e.info})
-	for a := range e.actions {
-		err = errors.Join(err, encoder.Encode(a))
-	}
-	e.opening, e.size = openingOf(buf.Bytes()), int64(buf.Len())
-	e.md5 = fmt.Sprintf("%x", md5.Sum(buf.Bytes()))
-	return buf.Bytes(), err
 }
 
 func openingOf(data []byte) []byte { return bytes.Clone(data[:min(len(data), openingSize)]) }

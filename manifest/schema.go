@@ -115,7 +115,7 @@ func storedField(f Field) fieldJSON {
 	maps.Copy(stored.Metadata, f.Extra)
 	if f.PhysicalName != "" {
 		stored.Metadata[idKey] = strconv.AppendInt(nil, int64(f.ID), 10)
-		stored.Metadata[physicalNameKey] = appendQuoted(nil, f.PhysicalName)
+		stored.Metadata[physicalNameKey] = column.AppendJSONString(nil, f.PhysicalName)
 	}
 	var declared string
 	if f.Type.HasLength() {

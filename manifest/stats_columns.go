@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/suggest"
 	"github.com/skeplake/skep/internal/data/types"
 )
@@ -58,7 +59,7 @@ func statsColumns(columns []Field, properties map[string]string) (described []st
 		col.bounded = chosen && leaf.Type.Kind != types.Boolean && leaf.Type.Kind != types.Binary && leaf.Type.Kind != types.Null
 		col.wasFloat = leaf.Type.Kind == types.Double && wasFloat(leaf.Field)
 		for _, name := range leaf.Path {
-			col.quoted = append(col.quoted, append(appendQuoted(nil, name), ':'))
+			col.quoted = append(col.quoted, append(column.AppendJSONString(nil, name), ':'))
 		}
 		described = append(described, col)
 	}

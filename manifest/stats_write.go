@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"encoding/json"
 	"math"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/stats"
 	"github.com/skeplake/skep/internal/data/types"
 )
@@ -33,7 +33,7 @@ func NewStatsFormat(columns []Field, properties map[string]string) StatsFormat {
 // It gives bounds for every column that should have them or for none, because
 // deltalake finds no rows in a file whose bounds lack the column that it filters on.
 func (f StatsFormat) Text(rows int64, leaves []ColumnStats) string {
-	out := strconv.AppendInt(append(make([]byte, 0, 64*len(f.columns)), `{"numRecords":`...), rows, 10)
+	out := strconv.AppendInt(append(make([]byte, 0, 128*len(f.columns)), `{"numRecords":`...), rows, 10)
 	withBounds, ok := f.appendBounds(append(out, `,"minValues":{`...), leaves, false)
 	if ok {
 		withBounds, ok = f.appendBounds(append(withBounds, `,"maxValues":{`...), leaves, true)
@@ -103,7 +103,7 @@ func appendBound(dst []byte, t Type, known ColumnStats, upper bool) ([]byte, boo
 		if ok && upper && (known.MaxIsCut || text != v) {
 			text, ok = raise(text)
 		}
-		return appendQuoted(dst, text), ok
+		return column.AppendJSONString(dst, text), ok
 	case float64:
 		return types.AppendFloat(dst, v, 64), !math.IsInf(v, 0) && !math.IsNaN(v) && !known.MaybeNaN
 	case decimal128.Num:
@@ -156,9 +156,4 @@ func raise(prefix string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-func appendQuoted(dst []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return append(dst, quoted...)
 }

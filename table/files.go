@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -38,12 +37,7 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	if rowErr, ok := errors.AsType[*column.RowError](err); ok && len(how.SortedBy) == 0 {
 		return nil, &ValueError{Column: strings.Join(l.keyNames(), ", "), Row: int64(rowErr.Row), Err: rowErr.Err}
 	}
-	files := make([]*manifest.File, len(written))
-	stats, now := l.statsFormat(), time.Now().UnixMilli()
-	for i, file := range written {
-		files[i] = manifest.NewFile(l.spec, file.Key, file.Path, file.Size, now, stats.Text(file.Rows, file.Columns))
-	}
-	return files, err
+	return l.logFiles(written), err
 }
 
 func writeAll(w *writer.Writer, rows array.RecordReader) ([]writer.File, error) {
