@@ -46,7 +46,7 @@ func (f *file) checkGroups() error {
 // splitByPattern makes a field of each group. One that takes no part in the match is NULL.
 func (s *splitter) splitByPattern(line []byte, start int) error {
 	text := line[start:]
-	match, err := s.pattern.Find(unsafe.String(unsafe.SliceData(text), len(text))) // which keeps no text
+	match, err := s.pattern.Find(nil, unsafe.String(unsafe.SliceData(text), len(text))) // which keeps no text
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ type Regexp struct {
 	features
 	literal      string         // the only text that matches, if there is one
 	run          *run           // the one class that matches, if there is one
+	chain        chain          // its links, if it has no alternatives
 	linear       *regexp.Regexp // nil if the pattern needs backtracking
 	matchesEmpty bool
 	backtracking *regexp2.Regexp
@@ -53,6 +54,7 @@ func Compile(pattern string) (*Regexp, error) {
 	if tree, err := syntax.Parse(t.linear.String(), syntax.Perl); err == nil && !t.needsBacktracking {
 		re.linear, _ = regexp.Compile(t.linear.String()) // it has just parsed
 		re.matchesEmpty, re.run = matchesEmpty(tree), runOf(tree)
+		re.chain = chainOf(tree)
 		if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
 			re.literal = string(tree.Rune)
 		}
@@ -97,6 +99,10 @@ func (re *Regexp) Match(text string) (bool, error) {
 	case re.literal != "":
 		return strings.Contains(text, re.literal), nil
 	case re.linearSuits(text):
+		var room [16]int
+		if m, sure := re.findByChain(room[:], text); sure {
+			return m != nil, nil
+		}
 		return re.linear.MatchString(text), nil
 	}
 	found, err := re.backtracking.MatchString(text)
@@ -109,12 +115,29 @@ func (re *Regexp) Match(text string) (bool, error) {
 // Match holds the start and end, in bytes, of the whole match and of each group; -1 for a group that took no part.
 type Match []int
 
-// Find returns the first match, or nil.
-func (re *Regexp) Find(text string) (first Match, err error) {
+func (re *Regexp) findByChain(room Match, text string) (first Match, sure bool) {
+	if re.chain == nil {
+		return nil, false
+	}
+	size := 2 * (re.Groups() + 1)
+	first = slices.Grow(room[:0], size)[:size]
+	found, sure := re.chain.find(text, first)
+	if !found {
+		return nil, sure
+	}
+	return first, true
+}
+
+// Find returns the first match, or nil. It may use the memory of room, which may be nil.
+func (re *Regexp) Find(room Match, text string) (Match, error) {
 	if re.linearSuits(text) {
+		if m, sure := re.findByChain(room, text); sure {
+			return m, nil
+		}
 		return re.linear.FindStringSubmatchIndex(text), nil
 	}
-	err = re.eachBacktracking(text, func(m Match) bool {
+	var first Match
+	err := re.eachBacktracking(text, func(m Match) bool {
 		first = m
 		return false
 	})

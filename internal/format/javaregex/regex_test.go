@@ -26,16 +26,17 @@ func TestBothEnginesAgree(t *testing.T) {
 		return text
 	}
 	for range 3000 {
-		pattern := join(5, "a", "b", "é", ".", "^", "$", `\b`, `\w`, `\S`, "[^a]", "(a|b)", "(ab)?", "a*", "a+", `\W+`, "[a-é]+", "b+?", ".{2}", "|", "(?i)A", "(?s)")
+		pattern := join(5, "a", "b", "é", ".", "^", "$", `\b`, `\w`, `\S`, "[^a]", "(a|b)", "(ab)?", "a*", "a+", `\W+`, "[a-é]+", "b+?", ".{2}", "|",
+			"(a*)", "([^b]+?)", "(.*)b", "a?", `(\w{1,2})`, "(?i)A", "(?s)")
 		re, err := Compile(pattern)
 		if err != nil {
 			t.Fatal(err)
 		}
 		backtracker := &Regexp{features: re.features, backtracking: re.backtracking}
 		for range 5 {
-			text := join(6, "a", "b", "é", " ", "\n", "\r", "")
+			text := join(6, "a", "b", "ab", "é", " ", "\n", "\r", "")
 			got, want := allMatches(t, re, text), allMatches(t, backtracker, text)
-			first, _ := re.Find(text)
+			first, _ := re.Find(nil, text)
 			found, _ := re.Match(text)
 			if !reflect.DeepEqual(got, want) || found != (want != nil) || found && !slices.Equal(first, want[0]) {
 				t.Fatalf("%q in %q: matches %v, the first %v; backtracking gives %v", pattern, text, got, first, want)

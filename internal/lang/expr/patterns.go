@@ -126,7 +126,8 @@ func regexpExtract(s *site) (*node, error) {
 }
 
 func extractGroup(re *javaregex.Regexp, text string, group int) (string, error) {
-	switch m, err := re.Find(text); {
+	var room [16]int
+	switch m, err := re.Find(room[:], text); {
 	case m == nil:
 		return "", err
 	case group < 0 || group > re.Groups():
