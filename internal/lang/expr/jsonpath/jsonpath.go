@@ -2,7 +2,6 @@
 package jsonpath
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -50,20 +49,21 @@ func cutStep(text string) (s step, rest string, ok bool) {
 // Append appends what the path finds in document: a string as it is, anything else as
 // compact JSON. It finds nothing in a document that is not valid.
 func (p Path) Append(dst []byte, document string) (_ []byte, found bool) {
-	if !valid(document) {
+	raw, rest, ok := scan(document, p)
+	if !ok || raw == "" {
 		return dst, false
 	}
-	value := gjson.Parse(document)
-	if !value.IsObject() && (!value.IsArray() || len(p) > 0 && p[0].key != "") {
+	if len(rest) == len(p) && raw[0] != '{' && (raw[0] != '[' || len(p) > 0 && p[0].key != "") {
 		return dst, false
 	}
-	for rest := p; len(rest) > 0; {
-		if rest[0].key != "" {
-			value, rest = member(value, rest[0].key), rest[1:]
-		} else {
-			value, rest = elements(value, rest)
-		}
+	switch {
+	case len(rest) > 0:
+	case raw[0] == '"' && strings.IndexByte(raw, '\\') < 0:
+		return append(dst, raw[1:len(raw)-1]...), true
+	case raw[0] != '"' && raw != "null":
+		return appendCompact(dst, raw), true
 	}
+	value := walk(gjson.Parse(raw), rest)
 	switch value.Type {
 	case gjson.Null:
 		return dst, false
@@ -74,11 +74,23 @@ func (p Path) Append(dst []byte, document string) (_ []byte, found bool) {
 	}
 }
 
+// walk follows a path through a value that is valid.
+func walk(value gjson.Result, path Path) gjson.Result {
+	for len(path) > 0 {
+		if path[0].key != "" {
+			value, path = member(value, path[0].key), path[1:]
+		} else {
+			value, path = elements(value, path)
+		}
+	}
+	return value
+}
+
 // Members looks for some keys in a JSON object, in one pass. For each that has a value it calls found with its
 // index and what [Path.Append] would give.
 func Members(document string, keys []string, found func(key int, value string)) {
 	object := gjson.Parse(document)
-	if !object.IsObject() || !valid(document) {
+	if _, _, valid := scan(document, nil); !valid || !object.IsObject() {
 		return
 	}
 	values := make([]gjson.Result, len(keys))
@@ -97,15 +109,6 @@ func Members(document string, keys []string, found func(key int, value string)) 
 			found(i, string(appendCompact(nil, value.Raw)))
 		}
 	}
-}
-
-func valid(document string) bool {
-	// gjson recurses without a limit, while encoding/json stops at this depth.
-	const deepest = 10_000
-	if len(document) > deepest && strings.Count(document, "[")+strings.Count(document, "{") > deepest {
-		return json.Valid([]byte(document))
-	}
-	return gjson.Valid(document)
 }
 
 func list(values []gjson.Result) gjson.Result {
@@ -173,8 +176,12 @@ func appendCompact(dst []byte, raw string) []byte {
 			text := gjson.Parse(raw)
 			dst, size = appendQuoted(dst, text.Str), len(text.Raw)
 		case c == '-' || c-'0' <= 9:
-			size = len(raw) - len(strings.TrimLeft(raw, "+-.0123456789eE"))
-			dst = appendNumber(dst, raw[:size])
+			number := scanner{text: raw}
+			if size = number.number(0); size == number.digits(1) || size == 1 {
+				dst = append(dst, raw[:size]...)
+			} else {
+				dst = appendFraction(dst, raw[:size])
+			}
 		case c > ' ':
 			dst = append(dst, c)
 		}
@@ -183,8 +190,8 @@ func appendCompact(dst []byte, raw string) []byte {
 	return dst
 }
 
-func appendNumber(dst []byte, number string) []byte {
-	if f, ok := types.ParseFloat(number, 64); ok && strings.ContainsAny(number, ".eE") {
+func appendFraction(dst []byte, number string) []byte {
+	if f, ok := types.ParseFloat(number, 64); ok {
 		return types.AppendFloat(dst, f, 64)
 	}
 	return append(dst, number...)
