@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -161,8 +162,12 @@ func copyText[S types.Text](f *frame, value func(row int) (S, error)) (arrow.Arr
 
 // fillText builds a string or binary result from what each row appends.
 func fillText(f *frame, appendRow func(dst []byte, row int) ([]byte, error)) (arrow.Array, error) {
-	out := column.Strings{Offsets: make([]int32, f.rows+1), Data: make([]byte, 0, 8*f.rows)}
+	const sampleRows, mostAhead = 128, 4 << 20
+	out := column.Strings{Offsets: make([]int32, f.rows+1), Data: make([]byte, 0, 8*min(f.rows, sampleRows))}
 	for row := range f.rows {
+		if row == sampleRows { // growing by steps would copy the text several times
+			out.Data = slices.Grow(out.Data, min(len(out.Data)*9/8*f.rows/sampleRows, mostAhead))
+		}
 		if f.valid.has(row) {
 			grown, err := appendRow(out.Data, row)
 			if err == nil && len(grown)-len(out.Data) > maxValueBytes {

@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"unicode/utf8"
+	"encoding/binary"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
@@ -14,13 +14,15 @@ func upper(dst []byte, str string) []byte { return changeCase(dst, str, 'a', cas
 func changeCase(dst []byte, str string, first byte, caser func(language.Tag, ...cases.Option) cases.Caser) []byte {
 	start := len(dst)
 	dst = append(dst, str...)
-	for i, c := range dst[start:] {
-		if c >= utf8.RuneSelf {
+	const ones, signs = 0x0101010101010101, 0x8080808080808080
+	dst = append(dst, "padding"...) // for whole words
+	for i := start; i < start+len(str); i += 8 {
+		word := binary.LittleEndian.Uint64(dst[i:])
+		if word&signs != 0 {
 			return append(dst[:start], caser(language.Und).String(str)...)
 		}
-		if c-first < 26 {
-			dst[start+i] = c ^ 0x20
-		}
+		fromFirst, pastLast := word+ones*uint64(0x80-first), word+ones*uint64(0x80-first-26)
+		binary.LittleEndian.PutUint64(dst[i:], word^(fromFirst&^pastLast&signs)>>2)
 	}
-	return dst
+	return dst[:start+len(str)]
 }

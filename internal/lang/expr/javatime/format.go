@@ -61,7 +61,12 @@ func (f field) isNumber() bool {
 	if f.letter == 'M' || f.letter == 'L' {
 		return f.count < 3
 	}
-	return f.letter != 0 && strings.IndexByte("GEazZX", f.letter) < 0
+	switch f.letter {
+	case 0, 'G', 'E', 'a', 'z', 'Z', 'X':
+		return false
+	default:
+		return true
+	}
 }
 
 // Append prints a time in UTC.
@@ -80,6 +85,9 @@ func (l Layout) Append(dst []byte, t time.Time) []byte {
 }
 
 func appendPadded(dst []byte, n, width int) []byte {
+	if width == 2 && uint(n) < 100 {
+		return append(dst, byte('0'+n/10), byte('0'+n%10))
+	}
 	for rest := n / 10; rest > 0; rest /= 10 {
 		width--
 	}
