@@ -4,6 +4,11 @@ import (
 	"math/bits"
 	"sync"
 	"unsafe"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
 // Pool is an Arrow allocator that hands released buffers out again, because
@@ -54,4 +59,31 @@ func (p *Pool) Free(buf []byte) {
 	if class, capacity := sizeClass(cap(buf)); capacity == cap(buf) {
 		p.classes[class].Put(unsafe.SliceData(buf))
 	}
+}
+
+// buffer is Allocate, but for a nil pool uses the Go heap.
+func (p *Pool) buffer(size int) []byte {
+	if p == nil {
+		return make([]byte, size, (size+7)&^7)
+	}
+	return p.Allocate(size)
+}
+
+// array makes a flat array of results of buffer, which its last Release frees.
+func (p *Pool) array(dt arrow.DataType, n int, valid []byte, values ...[]byte) arrow.Array {
+	if p == nil {
+		return fromBuffers(dt, n, valid, values...)
+	}
+	buffers, nulls := make([]*memory.Buffer, 1, 3), 0
+	if valid != nil {
+		buffers[0], nulls = memory.NewBufferBytes(valid), n-bitutil.CountSetBits(valid, 0, n)
+	}
+	for _, bytes := range values {
+		buffer := memory.NewBufferWithAllocator(bytes, p)
+		defer buffer.Release()
+		buffers = append(buffers, buffer)
+	}
+	data := array.NewData(dt, n, buffers, nil, nulls, 0)
+	defer data.Release()
+	return array.MakeFromData(data)
 }

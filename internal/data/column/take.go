@@ -16,11 +16,17 @@ import (
 
 // Take copies the given rows of a canonical array. A negative row gives NULL.
 // The only error is [ErrTooLarge].
-func Take(arr arrow.Array, rows []int32) (arrow.Array, error) {
+func Take(arr arrow.Array, rows []int32) (arrow.Array, error) { return (*Pool)(nil).Take(arr, rows) }
+
+// Take is [Take] into buffers that return to the pool when the result is released. A nil pool is the Go heap.
+func (p *Pool) Take(arr arrow.Array, rows []int32) (arrow.Array, error) {
 	c := NewChunks(arr.DataType())
 	c.Add(arr)
-	return gather(&c, rows)
+	return gather(p, &c, rows)
 }
+
+// Gather is [Chunks.Gather] likewise.
+func (p *Pool) Gather(c *Chunks, places []Place) (arrow.Array, error) { return gather(p, c, places) }
 
 // PickRows copies some rows of the first columns of rec, for a schema that has those. It borrows rec.
 func PickRows(schema *arrow.Schema, rec arrow.Record, rows []int32) (_ arrow.Record, err error) {
@@ -149,27 +155,27 @@ func (c *Chunks) rangeSize(chunk, from, to int) (size int) {
 }
 
 // Gather copies the values at some places into one array. The only error is [ErrTooLarge].
-func (c *Chunks) Gather(places []Place) (arrow.Array, error) { return gather(c, places) }
+func (c *Chunks) Gather(places []Place) (arrow.Array, error) { return gather(nil, c, places) }
 
 // index is a Place, or a plain row number, which converts to its place in the first array.
 type index interface{ int32 | Place }
 
-func gather[I index](c *Chunks, places []I) (arrow.Array, error) {
+func gather[I index](pool *Pool, c *Chunks, places []I) (arrow.Array, error) {
 	if c.dt.ID() == arrow.NULL {
 		return array.NewNull(len(places)), nil
 	}
 	valid := gatherValidity(c, places)
 	switch Width(c.dt) {
 	case 1:
-		return FromValues(c.dt, gatherFixed[uint8](c.views, places), valid), nil
+		return gatherFixed[uint8](pool, c, places, valid), nil
 	case 2:
-		return FromValues(c.dt, gatherFixed[uint16](c.views, places), valid), nil
+		return gatherFixed[uint16](pool, c, places, valid), nil
 	case 4:
-		return FromValues(c.dt, gatherFixed[uint32](c.views, places), valid), nil
+		return gatherFixed[uint32](pool, c, places, valid), nil
 	case 8:
-		return FromValues(c.dt, gatherFixed[uint64](c.views, places), valid), nil
+		return gatherFixed[uint64](pool, c, places, valid), nil
 	case 16:
-		return FromValues(c.dt, gatherFixed[[2]uint64](c.views, places), valid), nil
+		return gatherFixed[[2]uint64](pool, c, places, valid), nil
 	}
 	if c.dt.ID() == arrow.BOOL {
 		return FromBits(len(places), gatherBits(c.views, places), valid), nil
@@ -177,7 +183,7 @@ func gather[I index](c *Chunks, places []I) (arrow.Array, error) {
 	if IsNested(c.dt) {
 		return gatherNested(c, places, valid)
 	}
-	return gatherText(c, places, valid)
+	return gatherText(pool, c, places, valid)
 }
 
 // gatherNested leaves nothing hidden below a NULL.
@@ -202,7 +208,7 @@ func gatherNested[I index](c *Chunks, places []I, valid []byte) (_ arrow.Array, 
 
 func gatherChildren[I index](c *Chunks, n Nested, slots []I) (_ arrow.Array, err error) {
 	for i := range c.children {
-		if n.Children[i], err = gather(&c.children[i], slots); err != nil {
+		if n.Children[i], err = gather(nil, &c.children[i], slots); err != nil {
 			return nil, err
 		}
 	}
@@ -258,24 +264,27 @@ func gatherValidity[I index](c *Chunks, places []I) []byte {
 	return valid
 }
 
-func gatherFixed[T any, I index](views []view, places []I) []T {
-	values := make([]T, len(places))
+func gatherFixed[T any, I index](pool *Pool, c *Chunks, places []I, valid []byte) arrow.Array {
+	var zero T
+	width, views := int(unsafe.Sizeof(zero)), c.views
+	buffer := pool.buffer(width * len(places))
+	values := Reinterpret[T](buffer)[:len(places)]
 	if len(views) == 1 {
 		source := Reinterpret[T](views[0].data)
 		for i, place := range places {
-			if place >= 0 {
+			if values[i] = zero; place >= 0 {
 				values[i] = source[place]
 			}
 		}
-		return values
+		return pool.array(c.dt, len(places), valid, buffer)
 	}
-	width := int(unsafe.Sizeof(values[0]))
 	for i, place := range places {
-		if at := Place(place); at >= 0 {
+		if values[i] = zero; place >= 0 {
+			at := Place(place)
 			values[i] = *(*T)(unsafe.Pointer(&views[at.Chunk()].data[at.Row()*width]))
 		}
 	}
-	return values
+	return pool.array(c.dt, len(places), valid, buffer)
 }
 
 func gatherBits[I index](views []view, places []I) []byte {
@@ -290,8 +299,10 @@ func gatherBits[I index](views []view, places []I) []byte {
 	return bits
 }
 
-func gatherText[I index](c *Chunks, places []I, valid []byte) (arrow.Array, error) {
-	offsets := make([]int32, len(places)+1)
+func gatherText[I index](pool *Pool, c *Chunks, places []I, valid []byte) (arrow.Array, error) {
+	offsetBytes := pool.buffer(4 * (len(places) + 1))
+	offsets := Reinterpret[int32](offsetBytes)
+	offsets[0] = 0
 	// The starts are noted in this pass, so that the next waits for one cache miss a value, not two.
 	scratch := memory.Buffer(4 * len(places))
 	defer memory.Recycle(scratch)
@@ -308,14 +319,14 @@ func gatherText[I index](c *Chunks, places []I, valid []byte) (arrow.Array, erro
 	if size > math.MaxInt32 {
 		return nil, ErrTooLarge
 	}
-	data, to := make([]byte, size+ShortText), 0
+	data, to := pool.buffer(int(size)+ShortText), 0
 	for i, place := range places {
 		if at := Place(place); at >= 0 {
 			CopyText(data[to:], views[at.Chunk()].data[starts[i]:], int(ends[i])-to)
 			to = int(ends[i])
 		}
 	}
-	return FromStrings(c.dt, Strings{Offsets: offsets, Data: data[:size]}, valid)
+	return pool.array(c.dt, len(places), valid, offsetBytes, data[:size]), nil
 }
 
 // ShortText is how many bytes [CopyText] moves at once.

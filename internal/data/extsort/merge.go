@@ -19,6 +19,7 @@ import (
 // by advancing in steps through whichever run's next step ends first. Other goroutines sort and copy each range.
 type merger struct {
 	schema *arrow.Schema
+	pool   *column.Pool
 	limit  int64 // of a batch's bytes
 	wanted int64 // how many more rows
 	runs   []*cursor
@@ -148,7 +149,7 @@ func (m *merger) next() (rowstore.Copy, error) {
 	for _, p := range pieces {
 		m.wanted -= int64(p.to - p.from)
 	}
-	return func() (arrow.Record, error) { return sortPieces(m.schema, pieces, wanted) }, nil
+	return func() (arrow.Record, error) { return sortPieces(m.pool, m.schema, pieces, wanted) }, nil
 }
 
 // extendRange takes whole steps until they make half a batch, and then all rows that come before the last of those.

@@ -14,12 +14,15 @@ type piece struct {
 	from, to int
 }
 
+// copies has the memory of batches whose life the sorter knows, or that it only lends.
+var copies column.Pool
+
 func keysOf(rec arrow.Record) column.Strings {
 	return column.StringsOf(rec.Column(int(rec.NumCols()) - 1))
 }
 
 // sortPieces copies the first wanted rows of pieces, by key, into one batch. schema may leave out the keys.
-func sortPieces(schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Record, error) {
+func sortPieces(pool *column.Pool, schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Record, error) {
 	batches, keys := make([]arrow.Record, len(pieces)), make([]column.Strings, len(pieces))
 	for i, p := range pieces {
 		batches[i], keys[i] = p.batch, keysOf(p.batch)
@@ -30,5 +33,5 @@ func sortPieces(schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Recor
 	for i, at := range places {
 		places[i] += column.Place(pieces[at.Chunk()].from)
 	}
-	return rowstore.Gather(schema, batches, places)
+	return rowstore.Gather(pool, schema, batches, places)
 }

@@ -36,7 +36,7 @@ type Sorter struct {
 	file *spill.File
 	runs []spill.Run
 
-	// After Finish:
+	finished bool
 	output   array.RecordReader
 	inMemory bool
 }
@@ -121,7 +121,7 @@ func (s *Sorter) beforeCutoff(rec arrow.Record) (arrow.Record, error) {
 			places = append(places, column.PlaceOf(0, row))
 		}
 	}
-	return rowstore.Gather(s.schema, []arrow.Record{rec}, places)
+	return rowstore.Gather(nil, s.schema, []arrow.Record{rec}, places)
 }
 
 func (s *Sorter) cutOffAfter(sorted arrow.Record) {
@@ -134,7 +134,7 @@ func (s *Sorter) sortInBackground() {
 	s.unsorted, s.unsortedCost, s.held = nil, 0, append(s.held, run)
 	s.sorting.Go(func() error {
 		defer release(pieces)
-		sorted, err := sortPieces(s.schema, pieces, s.wanted)
+		sorted, err := sortPieces(nil, s.schema, pieces, s.wanted)
 		if err == nil {
 			run.start(sorted)
 			s.account.Add(column.Footprint(sorted) - size)
@@ -164,6 +164,9 @@ func (s *Sorter) mergeHeld(schema *arrow.Schema) (array.RecordReader, error) {
 
 func (s *Sorter) merge(schema *arrow.Schema, runs []*cursor) array.RecordReader {
 	m := &merger{schema: schema, limit: 2 * s.batchBytes(), wanted: s.wanted, runs: runs}
+	if !s.finished || schema != s.schema {
+		m.pool = &copies
+	}
 	return rowstore.InParallel(s.ctx, schema, m.limit, m.next)
 }
 
@@ -188,9 +191,12 @@ func (s *Sorter) dropUnwanted() error {
 	return wanted.Err()
 }
 
-// Finish returns the sorted rows, in batches that are on the Go heap.
+// Finish returns the sorted rows, in batches that are on the Go heap if they have their keys.
 // The reader closes the sorter when it ends or is released.
-func (s *Sorter) Finish() array.RecordReader { return column.NewReader(s.result, s.next, s.Close) }
+func (s *Sorter) Finish() array.RecordReader {
+	s.finished = true
+	return column.NewReader(s.result, s.next, s.Close)
+}
 
 func (s *Sorter) next() (arrow.Record, error) {
 	var err error

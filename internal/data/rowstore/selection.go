@@ -39,31 +39,36 @@ func (s Selection) Len() int { return len(s.Places) }
 // Slice returns the rows from from up to, but without, to.
 func (s Selection) Slice(from, to int) Selection { return Selection{s.Store, s.Places[from:to]} }
 
-// Column copies one column of the rows.
-func (s Selection) Column(i int) (arrow.Array, error) { return s.Store.columns[i].Gather(s.Places) }
+// Column copies one column of the rows, into a pool as [column.Pool.Take] does.
+func (s Selection) Column(pool *column.Pool, i int) (arrow.Array, error) {
+	return pool.Gather(&s.Store.columns[i], s.Places)
+}
 
 // Record copies the rows. The batch is on the Go heap, so it may be left to the garbage collector.
 func (s Selection) Record() (arrow.Record, error) {
-	return gather(s.Store.schema, s.Store.columns, s.Places)
+	return gather(nil, s.Store.schema, s.Store.columns, s.Places)
 }
 
-// Gather is [Selection.Record] for rows of batches that are in no store.
-func Gather(schema *arrow.Schema, batches []arrow.Record, places []column.Place) (arrow.Record, error) {
+// Gather is [Selection.Record] for rows of batches that are in no store. With a pool, the batch is in that.
+func Gather(pool *column.Pool, schema *arrow.Schema, batches []arrow.Record, places []column.Place) (arrow.Record, error) {
 	columns := New(schema).columns
 	for i := range columns {
 		for _, rec := range batches {
 			columns[i].Add(rec.Column(i))
 		}
 	}
-	return gather(schema, columns, places)
+	return gather(pool, schema, columns, places)
 }
 
-func gather(schema *arrow.Schema, columns []column.Chunks, places []column.Place) (arrow.Record, error) {
+func gather(pool *column.Pool, schema *arrow.Schema, columns []column.Chunks, places []column.Place) (arrow.Record, error) {
 	arrays := make([]arrow.Array, len(columns))
 	for i := range columns {
 		var err error
-		if arrays[i], err = columns[i].Gather(places); err != nil {
+		if arrays[i], err = pool.Gather(&columns[i], places); err != nil {
 			return nil, err
+		}
+		if pool != nil {
+			defer arrays[i].Release()
 		}
 	}
 	return array.NewRecord(schema, arrays, int64(len(places))), nil

@@ -19,6 +19,7 @@ func subscript(s *site) (*node, error) {
 		if err := s.convert(1, bigintType); err != nil {
 			return nil, err
 		}
+		s.args[0] = s.args[0].uncopied()
 		return s.safe().node(t.ElementType(), element).readingPart(), nil
 	case types.Map:
 		k, err := s.searching(func(f *frame, l lists, find func(row, start int) int) (arrow.Array, error) {
@@ -34,10 +35,11 @@ func subscript(s *site) (*node, error) {
 }
 
 func element(f *frame) (arrow.Array, error) {
-	l, indexes := listsOf(f.args[0]), read[int64](f.args[1])
-	return pickSlots(f, l.Children[0], func(row int) int {
-		if start, end := l.span(row); uint64(indexes(row)) < uint64(end-start) {
-			return start + int(indexes(row))
+	lists, span := slotsOf(f.args[0])
+	indexes := read[int64](f.args[1])
+	return pickSlots(f, column.RawChildren(lists)[0], func(row int) int {
+		if start, end := span(row); uint64(indexes(row)) < uint64(end-start) {
+			return int(start) + int(indexes(row))
 		}
 		return -1
 	})

@@ -239,13 +239,16 @@ func size(s *site) (*node, error) {
 	if err := s.takesArrayOrMap(); err != nil {
 		return nil, err
 	}
+	s.args[0] = s.args[0].uncopied()
 	return s.safe().nodeTakingNulls(intType, func(f *frame) (arrow.Array, error) {
-		offsets, mask, valid := column.RawOffsets(f.args[0].Array), f.args[0].mask(), f.args[0].valid(f.rows)
+		_, span := slotsOf(f.args[0])
+		valid := f.args[0].valid(f.rows)
 		return fill(f, func(row int) (int32, error) {
 			if !valid.has(row) {
 				return -1, nil
 			}
-			return offsets[row&mask+1] - offsets[row&mask], nil
+			start, end := span(row)
+			return end - start, nil
 		})
 	}).readingShape(), nil
 }

@@ -118,7 +118,7 @@ func nodeOf(e Expr) *node {
 // Column returns the input column with this index.
 func Column(index int, t types.Type) Expr {
 	return &node{typ: t, isColumn: true, input: &input{column: index}, run: func(b batch) (vector, error) {
-		return vector{Array: b.rec.Column(index)}, nil
+		return b.inputColumn(index)
 	}}
 }
 

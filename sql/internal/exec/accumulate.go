@@ -86,6 +86,13 @@ func (s *states[S]) reset(from, to int)  { clear(s.of[from:to]) }
 func (s *states[S]) remove(from, to int) { s.of = slices.Delete(s.of, from, to) }
 func (*states[S]) resultBytes(int) int   { return 0 }
 
+// warmAhead brings the states of the next rows into the cache, now and then, for a loop that branches on them.
+func (s *states[S]) warmAhead(groups []int32, row int) {
+	if row%blockKeys == 0 {
+		warm(s.of, groups[row:min(row+blockKeys, len(groups))])
+	}
+}
+
 // collect makes an array of the result of each state, which is NULL unless ok.
 func collect[S, T any](dt arrow.DataType, states []S, result func(*S) (value T, ok bool)) arrow.Array {
 	values, valid := make([]T, len(states)), []byte(nil)

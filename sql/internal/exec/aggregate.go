@@ -1,8 +1,10 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -114,13 +116,31 @@ func (g *groups) add(ctx context.Context, rec arrow.Record) error {
 	if err := g.open(keys, fresh); err != nil {
 		return err
 	}
-	for _, a := range g.calls {
-		if err := a.feed(ctx, ids, args[:len(a.call.Args)]); err != nil {
-			return err
-		}
-		args = args[len(a.call.Args):]
+	return g.feed(ctx, ids, args)
+}
+
+// feed gives each call its arguments, each on a core of its own if there are enough rows.
+func (g *groups) feed(ctx context.Context, ids []int32, args []arrow.Array) error {
+	const fewRows = 4096
+	// An array counts its NULLs when first asked, which two goroutines must not do at once.
+	alone := len(ids) < fewRows || len(g.calls) == 1
+	for _, arg := range args {
+		arg.NullN()
+		alone = alone || column.IsNested(arg.DataType())
 	}
-	return nil
+	var others sync.WaitGroup
+	errs := make([]error, len(g.calls))
+	for i, a := range g.calls {
+		own := args[:len(a.call.Args)]
+		args = args[len(own):]
+		if feed := func() { errs[i] = a.feed(ctx, ids, own) }; alone || i == len(g.calls)-1 {
+			feed()
+		} else {
+			others.Go(feed)
+		}
+	}
+	others.Wait()
+	return cmp.Or(errs...)
 }
 
 // open starts a group for each of some rows of keys.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowkey"
+	"github.com/skeplake/skep/internal/lang/expr"
 )
 
 // setNull clears bit i of a validity bitmap for n rows, which is nil until there is a NULL.
@@ -65,11 +66,15 @@ func keyArray(arrays ...arrow.Array) (arrow.Array, error) {
 
 // recordOf makes a batch of one or more arrays, for the caller to release.
 func recordOf(arrays ...arrow.Array) arrow.Record {
+	return array.NewRecord(schemaOfArrays(arrays), arrays, int64(arrays[0].Len()))
+}
+
+func schemaOfArrays(arrays []arrow.Array) *arrow.Schema {
 	fields := make([]arrow.Field, len(arrays))
 	for i, arr := range arrays {
 		fields[i] = arrow.Field{Type: arr.DataType(), Nullable: true}
 	}
-	return array.NewRecord(arrow.NewSchema(fields, nil), arrays, int64(arrays[0].Len()))
+	return arrow.NewSchema(fields, nil)
 }
 
 // take copies some rows of arrays.
@@ -101,4 +106,39 @@ func isRun[T int32 | column.Place](rows []T) bool {
 		}
 	}
 	return rows[0] != none
+}
+
+// copies has the memory of arrays that are made only to be lent to a sink.
+var copies column.Pool
+
+// takeAscending returns some rows of arr, or all if rows is nil, for the caller to release.
+func takeAscending(arr arrow.Array, rows []int32) (arrow.Array, error) {
+	switch {
+	case rows == nil || len(rows) == arr.Len():
+		arr.Retain()
+		return arr, nil
+	case arr.DataType().ID() == arrow.DICTIONARY:
+		return expr.Repeat(&copies, arr, rows)
+	default:
+		return copies.Take(arr, rows)
+	}
+}
+
+// takePooled is takeAscending for each of some arrays. Release the results even after an error.
+func takePooled(arrays []arrow.Array, rows []int32) ([]arrow.Array, error) {
+	taken := make([]arrow.Array, 0, len(arrays))
+	for _, arr := range arrays {
+		some, err := takeAscending(arr, rows)
+		if err != nil {
+			return taken, err
+		}
+		taken = append(taken, some)
+	}
+	return taken, nil
+}
+
+func release(arrays []arrow.Array) {
+	for _, arr := range arrays {
+		arr.Release()
+	}
 }

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -38,11 +39,11 @@ func newExtreme(call *plan.Call, mem *account) accumulator {
 		byKey := extremeOf(call, mem, func(a, b keyedValue) bool { return bytes.Compare(a.key, b.key) < 0 })
 		return &nestedExtreme{extreme: byKey, values: heldValues{mem: mem, dt: byKey.dt}}
 	case arrow.INT8:
-		return extremeOf(call, mem, less[int8])
+		return newIntegerExtreme[int8](call, mem)
 	case arrow.INT16:
-		return extremeOf(call, mem, less[int16])
+		return newIntegerExtreme[int16](call, mem)
 	case arrow.INT32, arrow.DATE32:
-		return extremeOf(call, mem, less[int32])
+		return newIntegerExtreme[int32](call, mem)
 	case arrow.FLOAT32:
 		return extremeOf(call, mem, lessFloat[float32])
 	case arrow.FLOAT64:
@@ -50,11 +51,9 @@ func newExtreme(call *plan.Call, mem *account) accumulator {
 	case arrow.DECIMAL128:
 		return extremeOf(call, mem, decimal128.Num.Less)
 	default:
-		return extremeOf(call, mem, less[int64])
+		return newIntegerExtreme[int64](call, mem)
 	}
 }
-
-func less[T int8 | int16 | int32 | int64](a, b T) bool { return a < b }
 
 func lessFloat[T float32 | float64](a, b T) bool {
 	return a < b || math.IsNaN(float64(b)) && !math.IsNaN(float64(a))
@@ -74,6 +73,7 @@ func (e *extreme[T]) improves(group int32, value T) bool {
 
 func (e *extreme[T]) add(groups []int32, args []arrow.Array) {
 	for row, value := range column.Values[T](args[0]) {
+		e.warmAhead(groups, row)
 		if e.improves(groups[row], value) {
 			e.of[groups[row]] = best[T]{value, true}
 		}
@@ -97,6 +97,35 @@ func (e *extreme[T]) validity(from, to int) (valid []byte) {
 		}
 	}
 	return valid
+}
+
+type integer interface{ int8 | int16 | int32 | int64 }
+
+// integerExtreme adds with no branch on the values, which could not be foreseen.
+type integerExtreme[T integer] struct {
+	*extreme[T]
+	flip T // inverts the order for min
+}
+
+func newIntegerExtreme[T integer](call *plan.Call, mem *account) accumulator {
+	e := &integerExtreme[T]{extreme: extremeOf(call, mem, func(a, b T) bool { return a < b })}
+	if call.Function == plan.Min {
+		e.flip = -1
+	}
+	return e
+}
+
+func (e *integerExtreme[T]) add(groups []int32, args []arrow.Array) {
+	for row, value := range column.Values[T](args[0]) {
+		if group := groups[row]; group != none {
+			state := &e.of[group]
+			known := state.value
+			if !state.found {
+				known = value
+			}
+			state.value, state.found = max(known^e.flip, value^e.flip)^e.flip, true
+		}
+	}
 }
 
 // boolExtreme also serves the null type, which never gives it a row.
@@ -130,20 +159,28 @@ type textExtreme struct {
 
 type heldText struct {
 	text    []byte
-	charged int // 0 in a group that only shares the text
+	start   uint64 // its first eight bytes, which settle most comparisons with no look at the text
+	charged int    // 0 in a group that only shares the text
 }
 
 func (e *textExtreme) add(groups []int32, args []arrow.Array) {
 	texts, growth := column.StringsOf(args[0]), 0
 	for row, group := range groups {
-		if group == none {
+		if e.warmAhead(groups, row); group == none {
 			continue
 		}
 		// This is improves, whose calls would cost more than the comparison does.
 		state, text := &e.of[group], texts.At(row)
-		if order := bytes.Compare(text, state.value.text); !state.found || order != 0 && order > 0 == e.isMax {
+		start := rowkey.Word(texts.Data, int(texts.Offsets[row]), int(texts.Offsets[row+1]))
+		order := cmp.Compare(start, state.value.start)
+		if order == 0 && max(len(text), len(state.value.text)) <= 8 {
+			order = len(text) - len(state.value.text)
+		} else if order == 0 {
+			order = bytes.Compare(text, state.value.text)
+		}
+		if !state.found || order != 0 && order > 0 == e.isMax {
 			growth += len(text) - state.value.charged
-			*state = best[heldText]{heldText{bytes.Clone(text), len(text)}, true}
+			*state = best[heldText]{heldText{bytes.Clone(text), start, len(text)}, true}
 		}
 	}
 	e.mem.Add(int64(growth))
@@ -152,7 +189,7 @@ func (e *textExtreme) add(groups []int32, args []arrow.Array) {
 func (e *textExtreme) merge(into, from int) {
 	if other := e.of[from]; other.found && e.improves(int32(into), other.value) {
 		e.reset(into, into+1)
-		e.of[into] = best[heldText]{heldText{text: other.value.text}, true}
+		e.of[into] = best[heldText]{heldText{text: other.value.text, start: other.value.start}, true}
 	}
 }
 

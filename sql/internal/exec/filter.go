@@ -6,7 +6,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/sql/internal/plan"
 )
@@ -17,13 +16,12 @@ type sieve []mesh
 
 type mesh struct {
 	columns   []*plan.Column
-	schema    *arrow.Schema
 	condition expr.Expr
 	early     bool
 	pieces    *cutter
 }
 
-// fetcher returns some rows of a column, or all if rows is nil.
+// fetcher returns some rows of a column, or all if rows is nil, for the caller to release.
 type fetcher func(c *plan.Column, rows []int32) (arrow.Array, error)
 
 func (c *compiler) sieve(conditions []plan.Condition) sieve {
@@ -37,7 +35,7 @@ func (c *compiler) sieve(conditions []plan.Condition) sieve {
 			}
 		}
 		s[i] = mesh{
-			columns: columns, schema: schemaOf(columns), condition: c.compile(condition.Scalar, index),
+			columns: columns, condition: c.compile(condition.Scalar, index),
 			early: condition.Early, pieces: new(cutter),
 		}
 	}
@@ -51,7 +49,8 @@ func (s sieve) pass(ctx context.Context, n int, fetch fetcher) (rows []int32, co
 		if err != nil {
 			return nil, 0, err
 		}
-		rec := array.NewRecord(m.schema, arrays, int64(n))
+		rec := array.NewRecord(schemaOfArrays(arrays), arrays, int64(n))
+		release(arrays)
 		matches, err := m.matches(ctx, rec)
 		rec.Release()
 		switch {
@@ -90,6 +89,7 @@ func (fetch fetcher) all(columns []*plan.Column, rows []int32) ([]arrow.Array, e
 	for i, c := range columns {
 		var err error
 		if arrays[i], err = fetch(c, rows); err != nil {
+			release(arrays[:i])
 			return nil, err
 		}
 	}
@@ -98,13 +98,10 @@ func (fetch fetcher) all(columns []*plan.Column, rows []int32) ([]arrow.Array, e
 
 func (c *compiler) filter(n *plan.Node, op *plan.Filter) stream {
 	in := c.node(n.Inputs[0])
-	index, conditions, schema := indexOf(in.columns), c.sieve(op.Conditions), schemaOf(n.Output)
+	index, conditions := indexOf(in.columns), c.sieve(op.Conditions)
 	return in.then(n.Output, true, func(ctx context.Context, rec arrow.Record, emit sink) error {
 		fetch := fetcher(func(c *plan.Column, rows []int32) (arrow.Array, error) {
-			if rows == nil {
-				return rec.Column(index[c]), nil
-			}
-			return column.Take(rec.Column(index[c]), rows)
+			return takeAscending(rec.Column(index[c]), rows)
 		})
 		rows, count, err := conditions.pass(ctx, int(rec.NumRows()), fetch)
 		if err != nil || count == 0 {
@@ -114,6 +111,7 @@ func (c *compiler) filter(n *plan.Node, op *plan.Filter) stream {
 		if err != nil {
 			return err
 		}
-		return emit.columns(schema, arrays, count)
+		defer release(arrays)
+		return emit.columns(schemaOfArrays(arrays), arrays, count)
 	})
 }

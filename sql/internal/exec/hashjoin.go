@@ -140,7 +140,7 @@ func (h *hashJoin) fetcher(p pairs) fetcher {
 		if !ok {
 			side, i = right, h.index[right][c]
 		}
-		return p.only(rows)[side].Column(i)
+		return p.only(rows)[side].Column(&copies, i)
 	}
 }
 
@@ -152,10 +152,10 @@ func (h *hashJoin) emitPairs(p pairs, emit sink) (err error) {
 		if col, ok := h.index[side][c]; ok && isStretch {
 			first := int64(probing.Places[0].Row())
 			arrays[i] = array.NewSlice(probing.Store.Batches()[0].Column(col), first, first+int64(p.len()))
-			defer arrays[i].Release()
 		} else if arrays[i], err = fetch(c, nil); err != nil {
 			return err
 		}
+		defer arrays[i].Release()
 	}
 	return emit.columns(h.schema, arrays, p.len())
 }
@@ -166,7 +166,8 @@ func (h *hashJoin) emitUnmatched(ctx context.Context, emit sink) error {
 		rest := h.rows.Select(slices.DeleteFunc(rows, func(row int32) bool { return h.hasMatch[row].Load() }))
 		for rest.Len() > 0 && ctx.Err() == nil {
 			n := rowstore.Fitting(batchBytes(ctx), rest)
-			if err := h.pad(h.stored, n, rest.Slice(0, n).Column, emit); err != nil {
+			fetch := func(col int) (arrow.Array, error) { return rest.Slice(0, n).Column(nil, col) }
+			if err := h.pad(h.stored, n, fetch, emit); err != nil {
 				return err
 			}
 			rest = rest.Slice(n, rest.Len())

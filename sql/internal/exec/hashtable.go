@@ -39,7 +39,7 @@ const (
 
 // newHashTable takes a power of two.
 func newHashTable(slots int) hashTable {
-	return hashTable{seeds: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, slots: make([]uint64, slots)}
+	return hashTable{seeds: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, slots: zeros[uint64](slots)}
 }
 
 func slotOf(hash uint32, id int32) uint64 { return uint64(hash)<<32 | uint64(id+1) }

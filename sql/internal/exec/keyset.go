@@ -105,7 +105,7 @@ func (s *keySet) keepLong(key []byte) entry {
 func (s *keySet) double() {
 	s.mem.Add(slotBytes * int64(len(s.slots)))
 	s.mem.growing.Add(2 * slotBytes * int64(len(s.slots))) // twice, since the slots double where other slices grow by half
-	slots := make([]uint64, 2*len(s.slots))
+	slots := zeros[uint64](2 * len(s.slots))
 	mask := uint32(len(slots) - 1)
 	for _, slot := range s.slots {
 		if slot == 0 {

@@ -53,7 +53,35 @@ func lengthen[T any](s []T, n int) []T {
 	if n <= cap(s) {
 		return s[:max(n, len(s))]
 	}
-	grown := make([]T, n, max(n, cap(s)+cap(s)/2))
+	grown := zeros[T](max(n, cap(s)+cap(s)/2))[:n]
 	copy(grown, s)
 	return grown
+}
+
+// zeros is make for a large slice that is read before it is written. A fresh page that is
+// first read is mapped twice, and the second time interrupts every core.
+func zeros[T any](n int) []T {
+	const pageBytes = 4 << 10
+	s := make([]T, n)
+	var zero T
+	for i := 0; i < n; i += max(pageBytes/int(unsafe.Sizeof(zero)), 1) {
+		s[i] = zero
+	}
+	return s
+}
+
+// warm reads some elements of s, unless all of it is likely to be in the cache. With no
+// branch between the reads, their waits overlap. It returns something so that they are not dropped.
+//
+//go:noinline
+func warm[T any](s []T, places []int32) (sum byte) {
+	const cachedBytes = 256 << 10
+	size := int(unsafe.Sizeof(s[0]))
+	if len(s)*size <= cachedBytes {
+		return 0
+	}
+	for _, at := range places {
+		sum += *(*byte)(unsafe.Pointer(&s[max(at, 0)]))
+	}
+	return sum
 }

@@ -40,6 +40,9 @@ func spillingQueries() []string {
 		"select * from a order by g desc, s nulls last",
 		"select * from a order by x, s limit 1500, 1000",
 
+		"select * from a qualify row_number() over (partition by k order by x desc) = 1",
+		"select id from a qualify row_number() over (partition by s, g order by repeat(s, 3), hot) <= 1",
+
 		"select distinct k, s from a",
 		"select k, count(*), sum(x), avg(id), min(s), max(x), stddev(x), corr(x, id), count(distinct g) from a group by k",
 		"select g, count(distinct s), sum(distinct x * id), avg(distinct k), count(distinct k, s) from a group by g",

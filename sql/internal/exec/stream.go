@@ -44,10 +44,11 @@ func (emit sink) slice(rec arrow.Record, from, to int64) error {
 
 // take emits some rows of rec, which are in ascending order.
 func (emit sink) take(rec arrow.Record, rows []int32) error {
-	if len(rows) == int(rec.NumRows()) {
-		return emit(rec)
+	if len(rows) == 0 {
+		return nil
 	}
-	arrays, err := take(rec.Columns(), rows)
+	arrays, err := takePooled(rec.Columns(), rows)
+	defer release(arrays)
 	if err != nil {
 		return err
 	}

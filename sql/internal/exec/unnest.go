@@ -8,21 +8,22 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowstore"
+	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/sql/internal/plan"
 )
 
 // unnesting is an Unnest. Its input has the columns that are repeated, and then the arrays or maps.
+// Its batches have columns of [expr.Repeat], which any operator reads through an expression, and so makes canonical.
 type unnesting struct {
 	op     *plan.Unnest
 	output []*plan.Column
-	schema *arrow.Schema
 	input  map[*plan.Column]int
 	parts  map[*plan.Column]int
 }
 
 func (c *compiler) unnest(n *plan.Node, op *plan.Unnest) stream {
 	repeated := carried(n.Inputs[0].Output, n.Output, nil)
-	u := &unnesting{op: op, output: n.Output, schema: schemaOf(n.Output), input: indexOf(repeated), parts: indexOf(op.Parts)}
+	u := &unnesting{op: op, output: n.Output, input: indexOf(repeated), parts: indexOf(op.Parts)}
 	values := append(refs(repeated), op.Value)
 	return c.project(c.node(n.Inputs[0]), values, schemaFor(values)).then(n.Output, true, u.apply)
 }
@@ -72,6 +73,9 @@ func (u *unnesting) rowSizes(rec arrow.Record) func(row int) int64 {
 	fixed := rowstore.FieldBytes*int64(len(u.output)) + column.ArraySize(lists)/mostRows
 	var varying [][]int32
 	for _, arr := range rec.Columns()[:len(u.input)] {
+		if arr.DataType().ID() == arrow.LIST { // which is not copied
+			continue
+		}
 		if bounds := column.ValueBounds(arr); bounds != nil {
 			varying = append(varying, bounds)
 		}
@@ -96,19 +100,19 @@ func (u *unnesting) emit(ctx context.Context, rec arrow.Record, out unnested, em
 		case c == u.op.Position:
 			arrays[i] = out.positions(column.RawOffsets(lists))
 		case !isPart:
-			arrays[i], err = column.Take(rec.Column(u.input[c]), out.rows)
+			arrays[i], err = expr.Repeat(&copies, rec.Column(u.input[c]), out.rows)
 		case isRun(out.slots):
 			first := int64(out.slots[0])
 			arrays[i] = array.NewSlice(column.RawChildren(lists)[part], first, first+int64(len(out.slots)))
-			defer arrays[i].Release()
 		default:
-			arrays[i], err = column.Take(column.RawChildren(lists)[part], out.slots)
+			arrays[i], err = copies.Take(column.RawChildren(lists)[part], out.slots)
 		}
 		if err != nil {
 			return err
 		}
+		defer arrays[i].Release()
 	}
-	return emit.columns(u.schema, arrays, len(out.rows))
+	return emit.columns(schemaOfArrays(arrays), arrays, len(out.rows))
 }
 
 func (out unnested) positions(offsets []int32) arrow.Array {

@@ -49,18 +49,28 @@ func (c *compiler) window(n *plan.Node, op *plan.Window) stream {
 	fields := withKeys(values, len(keys)).Fields()
 	fields[len(fields)-2].Type = arrow.PrimitiveTypes.Int32
 	w.stored, w.schema = arrow.NewSchema(fields, nil), schemaOf(columns)
-	in := coalesce(c.keyed(c.node(n.Inputs[0]), values, keys...).then(nil, true, w.prefixPartition).each, w.stored)
+	in := c.keyed(c.node(n.Inputs[0]), values, keys...)
+	if op.FirstOnly {
+		rows := coalesce(in.each, withKeys(values, len(keys)))
+		return newStream(columns, func(ctx context.Context, emit sink) error { return w.firstRows(ctx, rows, emit) })
+	}
+	rows := coalesce(in.then(nil, true, w.prefixPartition).each, w.stored)
 	return newStream(columns, func(ctx context.Context, emit sink) error {
 		sorter := extsort.NewSorter(ctx, w.stored)
 		defer sorter.Close()
-		if err := in(ctx, sorter.Add); err != nil {
+		if err := rows(ctx, sorter.Add); err != nil {
 			return err
 		}
-		rows, mem := newTape(ctx, sorter.Finish()), openAccount(ctx)
-		defer rows.batches.Close()
-		defer mem.Close()
-		return newWindow(w, rows, mem).run(emit)
+		return w.runSorted(ctx, sorter, emit)
 	})
+}
+
+// runSorted computes the functions, once a sorter has all rows.
+func (w *windowLayout) runSorted(ctx context.Context, sorter *extsort.Sorter, emit sink) error {
+	rows, mem := newTape(ctx, sorter.Finish()), openAccount(ctx)
+	defer rows.batches.Close()
+	defer mem.Close()
+	return newWindow(w, rows, mem).run(emit)
 }
 
 // prefixPartition puts the partition's key before the sort key, and leaves only its length.

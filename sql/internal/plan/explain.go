@@ -84,7 +84,12 @@ func (op *Aggregate) describe() string {
 	}
 }
 
-func (op *Window) describe() string { return "Window: " + describeCalls(op.Calls) }
+func (op *Window) describe() string {
+	if op.FirstOnly {
+		return "First rows: " + describeCalls(op.Calls)
+	}
+	return "Window: " + describeCalls(op.Calls)
+}
 
 func describeCalls(calls []*Call) string { return join(each(results(calls), Ref), ", ") }
 

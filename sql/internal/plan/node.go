@@ -127,6 +127,8 @@ type Window struct {
 	PartitionBy []*Scalar
 	OrderBy     []SortKey
 	Calls       []*Call
+	// FirstOnly says that the one call is row_number, and that a filter above drops the rows for which it is not 1.
+	FirstOnly bool
 }
 
 // SortKey is one key of a sort.

@@ -35,6 +35,7 @@ func (b *builder) push(n *Node, conditions []Condition) *Node {
 			return b.pushThrough(n, conditions, setOf(assigned(op.Keys)), op.Keys)
 		}
 	case *Window:
+		op.FirstOnly = slices.ContainsFunc(conditions, op.keepsFirstRows)
 		return b.pushThrough(n, conditions, setOf(each(op.PartitionBy, func(s *Scalar) *Column { return s.Column })), nil)
 	case *Unnest: // like a join, it drops some rows and repeats others
 		down, stay := b.offer(conditions, n.Inputs[0].made())

@@ -5,7 +5,9 @@ import (
 	"strconv"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/data/predicate"
 	"github.com/skeplake/skep/internal/data/types"
+	"github.com/skeplake/skep/internal/lang/expr"
 	"github.com/skeplake/skep/internal/lang/syntax"
 )
 
@@ -65,6 +67,20 @@ func (c *clause) windowCall(call *syntax.Call) (*Scalar, error) {
 		c.node, c.window = over(c.node, op), call.Over
 	}
 	return value, nil
+}
+
+// keepsFirstRows reports whether the window only numbers rows, and a condition is false of all but number 1.
+func (op *Window) keepsFirstRows(condition Condition) bool {
+	if len(op.Calls) != 1 || op.Calls[0].Function != RowNumber || !setOf(results(op.Calls)).covers(condition.Scalar) {
+		return false
+	}
+	compiled, err := condition.Compile(IndexOf(results(op.Calls)))
+	if err != nil {
+		return false
+	}
+	test := expr.Implied(compiled, []string{"number"})
+	return slices.Equal(test.Values, []any{int64(1)}) && (test.Op == predicate.In || test.Op == predicate.LessEq) &&
+		test.Type.IsInteger()
 }
 
 // sameOrder reports whether two windows can share one sort.
