@@ -32,8 +32,9 @@ type shaping struct {
 
 // step computes one more column.
 type step struct {
-	name  string
-	value expr.Expr // nil for the file's name
+	name   string
+	value  expr.Expr // nil for the file's name
+	unused bool
 }
 
 // scope binds the user's expressions to the columns that there are so far.
@@ -81,9 +82,30 @@ func (p *Plan) compileShape() error {
 		}
 	}
 	if p.maxErrors > 0 || len(s.steps) > 0 || s.where != nil || len(p.read) > len(p.results) || p.listsLacking {
+		s.markUnusedSteps(len(s.types))
 		p.shaping = s.shaping
 	}
 	return nil
+}
+
+// markUnusedSteps finds those that cannot fail and lead to no result, such as a file's name that a query does not select.
+func (s *shaping) markUnusedSteps(columns int) {
+	used := make([]bool, columns)
+	use := func(index int, _ expr.Path) { used[index] = true }
+	for _, index := range s.results {
+		use(index, nil)
+	}
+	if s.where != nil {
+		expr.Reads(s.where, nil, use)
+	}
+	for i, next := range slices.Backward(s.steps) {
+		switch isUsed := used[columns-len(s.steps)+i]; {
+		case !isUsed && (next.value == nil || !expr.CanFail(next.value)):
+			s.steps[i].unused = true
+		case next.value != nil:
+			expr.Reads(next.value, nil, use)
+		}
+	}
 }
 
 // addDerived tries the expression of a partition key. The table reports most of its faults.
@@ -117,7 +139,7 @@ func (s *scope) bind() error {
 		if constant, ok := a.value.(*syntax.Literal); ok && s.computed[i].isKey && strings.Contains(constant.Text, "${") {
 			return fmt.Errorf("--set %s: %s is no value for a key; is a variable unset?", s.computed[i].Name, cells.Printable(constant.Text))
 		}
-		s.columns[s.computed[i]] = s.add(step{s.computed[i].Name, value}, value.Type())
+		s.columns[s.computed[i]] = s.add(step{name: s.computed[i].Name, value: value}, value.Type())
 		s.computed[i].stored = value.Type()
 	}
 	if condition := s.shape.where; condition != nil {
@@ -220,6 +242,9 @@ func withColumn(batch arrow.Record, name string, values arrow.Array) arrow.Recor
 }
 
 func (s step) eval(batch arrow.Record, file string) (arrow.Array, error) {
+	if s.unused {
+		return array.NewNull(int(batch.NumRows())), nil
+	}
 	if s.value != nil {
 		return s.value.Eval(batch)
 	}
@@ -251,10 +276,17 @@ func (p *Plan) finish(batch arrow.Record, kept []int32) (_ arrow.Record, err err
 	arrays := make([]arrow.Array, len(p.shaping.results))
 	for i, index := range p.shaping.results {
 		arrays[i] = batch.Column(index)
+		isComputed := i < len(p.results) && p.results[i].computed
 		if kept != nil {
-			arrays[i], err = column.Take(arrays[i], kept)
+			pool := &keptRows
+			if isComputed { // its conversion may share memory without retaining it
+				pool = nil
+			}
+			if arrays[i], err = pool.Take(arrays[i], kept); err == nil && pool != nil {
+				defer arrays[i].Release()
+			}
 		}
-		if err == nil && i < len(p.results) && p.results[i].computed {
+		if err == nil && isComputed {
 			arrays[i], err = conform.Values(arrays[i], p.results[i].Type, cast.Exact)
 			err = p.explain(p.results[i], err)
 		}
@@ -281,6 +313,9 @@ func (p *Plan) finish(batch arrow.Record, kept []int32) (_ arrow.Record, err err
 	}
 	return rec, nil
 }
+
+// keptRows has the memory of the rows that a condition keeps.
+var keptRows column.Pool
 
 // locate makes a [*conform.Error] of a fault in a row, and leaves other errors as they are.
 func locate(err error, name string) error {
