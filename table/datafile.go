@@ -46,6 +46,9 @@ func (t *Table) withParquet(ctx context.Context, file *manifest.File, use func(*
 	if err != nil {
 		return err
 	}
+	if blobstore.IsLocal(t.store) && !manifest.IsOutside(file.Path) {
+		parquet.MarkLocal()
+	}
 	if !file.IsListed() { // a logged file reads as it does in Delta's other readers
 		parquet.IgnoreHive()
 	}

@@ -83,7 +83,11 @@ func (f *file) openStored(ctx context.Context, data *source.File) (columnar.File
 	case f.format == formatArrow:
 		return arrowipc.OpenFile(ctx, data, data.Size)
 	default:
-		return decode.Open(data, data.Size)
+		parquet, err := decode.Open(data, data.Size)
+		if err == nil && !f.Remote() {
+			parquet.MarkLocal()
+		}
+		return parquet, err
 	}
 }
 

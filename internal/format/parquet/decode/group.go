@@ -19,8 +19,9 @@ import (
 const (
 	batchRows = 64 << 10
 
-	smallestRead = 64 << 10
-	largestGap   = 256 << 10 // unwanted bytes that are cheaper to read than to skip
+	smallestRead   = 64 << 10
+	localReadAhead = 1 << 20
+	largestGap     = 256 << 10 // unwanted bytes that are cheaper to read than to skip
 
 	parallelBytes = 512 << 10 // a smaller row group is decoded on one core
 )
@@ -70,6 +71,9 @@ type groupReader struct {
 
 func (f *File) newGroupReader(ctx context.Context, index int, p *plan) *groupReader {
 	group, limits := &f.groups[index], limitsOf(ctx, max(len(p.columns), len(p.leaves)))
+	if f.source.isLocal {
+		limits.readAhead = min(limits.readAhead, localReadAhead)
+	}
 	g := &groupReader{
 		plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, firstRow: group.firstRow, left: group.rows,
 	}
@@ -127,7 +131,7 @@ func (g *groupReader) shareOut(manyBatches bool) {
 
 // preload reads the chunks that fit their share of the read-ahead, neighbours in one request.
 func (g *groupReader) preload(s *source, run *span) error {
-	if run != nil && len(g.cursors) > 0 {
+	if run != nil && !s.isLocal && len(g.cursors) > 0 {
 		w, err := s.loadRun(*run)
 		for _, c := range g.cursors {
 			c.pages.window, c.pages.preloaded = w, true

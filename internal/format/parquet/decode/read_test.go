@@ -210,6 +210,25 @@ func TestReadsAreFewAndBounded(t *testing.T) {
 	}
 }
 
+func TestLocalFileIsReadInSmallSteps(t *testing.T) {
+	rows, want := samples(2, 60_000)
+	for _, groupRows := range []int64{200, 60_000} {
+		data := write(t, rows, parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(8<<10))
+		m := meteredReader{ReaderAt: bytes.NewReader(data)}
+		f, err := decode.Open(&m, int64(len(data)))
+		testenv.Check(t, err)
+		f.MarkLocal()
+		schema, err := f.Schema()
+		testenv.Check(t, err)
+		got, err := cells(f.Read(t.Context(), schema))
+		testenv.Check(t, err)
+		sameCells(t, got, want)
+		if m.largest.Load() > 1<<20 {
+			t.Errorf("groups of %d rows, %d bytes in all, take a read of %d bytes", groupRows, len(data), m.largest.Load())
+		}
+	}
+}
+
 func TestStoreFailureIsNotCalledCorruption(t *testing.T) {
 	data := numbers(t, 100_000)
 	for request := range int64(2) {

@@ -43,10 +43,15 @@ type source struct {
 	dataEnd   int64  // where the footer starts
 	tail      []byte // the end of the file, already read
 	tailStart int64
+	isLocal   bool // see [File.MarkLocal]
 
 	mu   sync.Mutex
 	runs [2]window // the latest, since groups on both sides of a boundary may be under way
 }
+
+// MarkLocal says that a read of the file costs little besides its bytes, unlike a request to a bucket.
+// Pages are then read shortly before they are decoded, into memory that is reused. Call it before any read.
+func (f *File) MarkLocal() { f.source.isLocal = true }
 
 func (s *source) readFooter(size int64) ([]byte, error) {
 	if size < int64(len(magic))+trailerSize {
