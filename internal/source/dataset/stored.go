@@ -71,6 +71,22 @@ func (f *file) batches(ctx context.Context, data *source.File, wanted []*feed) (
 	}, rows.Release)), nil
 }
 
+// deliverStored delivers all rows of a small Parquet or Arrow file.
+func (d delivery) deliverStored(ctx context.Context, data *source.File, held *heldBatches) error {
+	rows, err := d.file.batches(ctx, data, d.stored)
+	if err != nil {
+		return data.Fault(err)
+	}
+	defer rows.Release()
+	for first := int64(0); rows.Next(); first += rows.Record().NumRows() {
+		column.Reserve(ctx, 2*column.Footprint(rows.Record())+held.size)
+		if err := d.deliver(storedRows{d.converter, rows.Record(), first}); err != nil {
+			return err
+		}
+	}
+	return data.Fault(rows.Err())
+}
+
 func (c *fileColumn) describes(stored *columnar.Field) bool {
 	t, _ := stored.TypeFor(types.Type{})
 	return c.header == stored.Name && c.stored.Equal(t)

@@ -13,7 +13,8 @@ import (
 	"github.com/skeplake/skep/internal/memory"
 )
 
-// This file makes the tasks of a stream that read text: one for each chunk of a large file, and one for several small files.
+// This file makes the tasks of a stream that read text, one for each chunk of a large file.
+// One task reads several small files, of any format.
 
 func (s *stream) openText(c *converter) error {
 	chunks, done, err := c.file.chunks(s.data)
@@ -69,7 +70,8 @@ func smallFiles(files []*filePlan) (n int) {
 	for _, f := range files[:min(len(files), mostFiles)] {
 		size += f.Size
 		isSmall := size <= cells.ChunkSize || n == 0 && f.isCompressed && size <= largestCompressed
-		if !isSmall || !f.isText() || f.isQueued() || f.isCompressed && len(f.Dataset.files) == 1 {
+		mayBeLong := f.isCompressed || !f.isText()
+		if !isSmall || f.isQueued() || mayBeLong && len(f.Dataset.files) == 1 || !f.isText() && f.copy != nil {
 			break
 		}
 		n++
@@ -108,6 +110,9 @@ func (s *stream) readWhole(ctx context.Context, fp *filePlan, d delivery, held *
 	data.Object = counted{data.Object, &s.read}
 	if d.converter, err = s.converterFor(fp); err != nil {
 		return err
+	}
+	if !fp.isText() {
+		return d.deliverStored(ctx, data, held)
 	}
 	chunks, done, err := fp.chunks(data)
 	if err != nil {
