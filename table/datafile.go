@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -110,7 +111,7 @@ func (t *Table) checkInside(file *manifest.File) error {
 
 func (t *Table) contains(path string) bool {
 	inside := !manifest.IsOutside(path)
-	if inside && blobstore.IsLocal(t.store) {
+	if inside && blobstore.IsLocal(t.store) && t.mayLeadElsewhere(path) {
 		root, rootErr := filepath.EvalSymlinks(t.Location())
 		if target, err := filepath.EvalSymlinks(t.locatePath(path)); rootErr == nil && err == nil { // else reading it fails
 			below, err := filepath.Rel(root, target)
@@ -118,4 +119,17 @@ func (t *Table) contains(path string) bool {
 		}
 	}
 	return inside
+}
+
+// mayLeadElsewhere reports whether a local path is more than plain folders and a file, which is quicker to find out than where it leads.
+func (t *Table) mayLeadElsewhere(path string) bool {
+	if path = filepath.FromSlash(path); !filepath.IsLocal(path) || path != filepath.Clean(path) {
+		return true
+	}
+	for ; path != "."; path = filepath.Dir(path) {
+		if info, err := os.Lstat(filepath.Join(t.Location(), path)); err != nil || info.Mode().Type()&^fs.ModeDir != 0 {
+			return true
+		}
+	}
+	return false
 }
