@@ -22,7 +22,7 @@ type byPartition struct{ array.RecordReader }
 func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordReader, opts WriteOptions) ([]*manifest.File, error) {
 	schema, how := column.ArrowSchema(append(l.fileColumns(), l.spec...)), l.writerOptions(opts)
 	_, isGrouped := rows.(byPartition)
-	how.Grouped = isGrouped && len(how.SortedBy) == 0 // a sort mixes the partitions
+	how.Grouped = isGrouped
 	how.Held = opts.held && len(how.SortedBy) == 0
 	how.Retains = !opts.borrowed || len(how.SortedBy) > 0
 	w, err := writer.New(ctx, t.store, schema, how)
@@ -30,7 +30,11 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 		return nil, err
 	}
 	defer w.Abort()
-	rows = sorted(ctx, storable(rows, schema, opts.Progress), how.SortedBy)
+	if rows = storable(rows, schema, opts.Progress); isGrouped {
+		rows = sortedByPartition(ctx, rows, len(l.spec), how.SortedBy)
+	} else {
+		rows = sorted(ctx, rows, how.SortedBy)
+	}
 	defer rows.Release()
 	written, err := writeAll(w, rows)
 	// A key cannot be a directory. After a sort, the row's number would mean nothing to the caller.

@@ -11,13 +11,9 @@ import (
 
 	"github.com/skeplake/skep/internal/data/conform"
 	"github.com/skeplake/skep/internal/format/parquet/decode"
-	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/manifest"
 	"github.com/skeplake/skep/writer"
 )
-
-// decodedGrowth is about how much larger rows are in memory than in a file.
-const decodedGrowth = 8
 
 // rewrite replaces files, given by partition, with new ones that hold the same rows in the transaction's layout.
 // The files have the layout of from. An edit, if not nil, leaves its marked rows out, patches others and brings its new ones.
@@ -27,30 +23,26 @@ func (tx *Tx) rewrite(ctx context.Context, from *Snapshot, partitions [][]*manif
 		done := tx.hideRewrite(ctx, from.layout, opts)
 		defer done()
 	}
-	// A sort holds all the rows of a round, so the rounds of a sorted table fit in memory and need no spill.
-	order, _ := tx.layout.sortOrder()
 	from, to, err := tx.trackRows(from)
 	if err != nil {
 		return err
 	}
 	r := round{tx: tx, from: from, to: to, opts: opts, edit: edit}
-	var size int64
 	var count int
 	for _, files := range partitions {
 		if len(files) == 0 {
 			continue
 		}
-		if len(order) > 0 && size*decodedGrowth >= memory.From(ctx).Limit() || count == writer.DefaultMaxPartitions {
+		if count == writer.DefaultMaxPartitions {
 			if err := r.run(ctx); err != nil {
 				return err
 			}
-			r.files, size, count = nil, 0, 0
+			r.files, count = nil, 0
 		}
 		for _, file := range files {
 			if err := tx.table.checkInside(file); err != nil {
 				return err
 			}
-			size += file.Size
 		}
 		r.files, count = append(r.files, files...), count+1
 		if edit == nil {

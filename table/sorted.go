@@ -1,14 +1,20 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"regexp"
+	"slices"
+	"sort"
 	"strings"
 	"sync"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/extsort"
 	"github.com/skeplake/skep/internal/data/rowkey"
 	"github.com/skeplake/skep/internal/data/types"
@@ -96,4 +102,76 @@ func sorted(ctx context.Context, rows array.RecordReader, order []writer.SortCol
 		}
 	}
 	return extsort.Sort(ctx, rows, keys)
+}
+
+// sortedByPartition is sorted for rows that come partition by partition, and end in so many keys.
+// It holds one partition at a time, which takes less memory, and mostly fits the processor's cache.
+func sortedByPartition(ctx context.Context, rows array.RecordReader, keys int, order []writer.SortColumn) array.RecordReader {
+	if len(order) == 0 || keys == 0 {
+		return sorted(ctx, rows, order)
+	}
+	partitions := &partitionCutter{rows: rows, keys: keys}
+	var current array.RecordReader
+	return column.NewReader(rows.Schema(), func() (arrow.Record, error) {
+		for {
+			if current == nil {
+				next, err := partitions.next()
+				if err != nil {
+					return nil, err
+				}
+				current = sorted(ctx, next, order)
+			}
+			if rec, err := column.Pull(current); err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
+				return rec, err
+			}
+			current.Release()
+			current = nil
+		}
+	}, func() {
+		if current != nil {
+			current.Release()
+		}
+		rows.Release()
+	})
+}
+
+// partitionCutter makes a stream of each partition of one in which their rows come together.
+type partitionCutter struct {
+	rows  array.RecordReader
+	keys  int // the last columns
+	taken int // of the rows of the current batch
+}
+
+// fill moves on to a batch that has rows left.
+func (c *partitionCutter) fill() error {
+	for c.rows.Record() == nil || c.taken == int(c.rows.Record().NumRows()) {
+		if c.taken = 0; !c.rows.Next() {
+			return cmp.Or(c.rows.Err(), io.EOF)
+		}
+	}
+	return nil
+}
+
+func (c *partitionCutter) keyAt(row int) Key {
+	columns := c.rows.Record().Columns()
+	return keyAt(columns[len(columns)-c.keys:], row)
+}
+
+// next returns the next partition, or io.EOF. The one before must have been read to its end.
+func (c *partitionCutter) next() (array.RecordReader, error) {
+	if err := c.fill(); err != nil {
+		return nil, err
+	}
+	key := c.keyAt(c.taken)
+	return column.NewReader(c.rows.Schema(), func() (arrow.Record, error) {
+		if err := c.fill(); err != nil {
+			return nil, err
+		}
+		from, left := c.taken, int(c.rows.Record().NumRows())-c.taken
+		c.taken += sort.Search(left, func(i int) bool { return !slices.Equal(c.keyAt(from+i), key) })
+		if c.taken == from {
+			return nil, io.EOF
+		}
+		return c.rows.Record().NewSlice(int64(from), int64(c.taken)), nil
+	}, nil), nil
 }
