@@ -33,6 +33,9 @@ func Read(ctx context.Context, name string, r io.Reader, format Format, schema *
 	return column.Ordered(ctx, schema, column.OrderedOptions{Stop: f.close}, f.nextTask)
 }
 
+// pool serves all files, since a small one would not pay for a chunk of fresh memory.
+var pool column.Pool
+
 type file struct {
 	Format
 	name    string
@@ -91,7 +94,7 @@ func (f *file) nextTask(ctx context.Context) (column.Task, error) {
 			return nil, &cells.Error{Place: cells.Place{File: f.name}, Err: err}
 		}
 		f.chunks = &cells.Splitter{
-			File: f.name, Reader: unpack.UTF8(f.content, f.encoding), Cut: f.cut, Size: cells.ChunkSize, Pool: new(column.Pool),
+			File: f.name, Reader: unpack.UTF8(f.content, f.encoding), Cut: f.cut, Size: cells.ChunkSize, Pool: &pool,
 		}
 	}
 	chunk, err := f.chunks.Next()
