@@ -1,7 +1,9 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
+	"sort"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -85,31 +87,51 @@ type delivery struct {
 	aside *rejectedRows // nil unless bad rows are set aside
 }
 
-// deliver converts and shapes rows. If bad ones are to be set aside, it finds
-// each by halving the rows that it tries, and tries more again after a success.
+// deliver converts and shapes rows. If bad ones are to be set aside, it tries
+// the rows above each fault by themselves, and more again after a success.
 func (d delivery) deliver(rows rawRows) error {
+	suspect := rows.count() // the next row that is to be tried alone
 	for from, size := 0, rows.count(); from < rows.count(); {
-		to := min(from+size, rows.count())
+		to := min(from+size, max(suspect, from+1))
 		rec, place, err := d.attempt(rows, from, to)
 		fault, inRow := errors.AsType[*cells.Error](err)
 		switch {
 		case err == nil:
 			d.file.rows.Add(rec.NumRows())
 			d.file.filtered.Add(int64(to-from) - rec.NumRows())
-			from, size, err = to, 2*size, d.emit(rec, place)
+			from, size, err = to, max(size, 2*(to-from)), d.emit(rec, place)
 		case errors.Is(err, errTooManyRows):
 			size, err = (to-from)/2, nil
 		case !inRow || d.aside == nil:
 		case to-from > 1:
-			size, err = (to-from)/2, nil
+			suspect = rowOf(fault, rows, from, to)
+			size, err = max(2*(suspect-from), 1), nil
 		default:
 			from, err = to, d.aside.add(rows.show(from), fault)
 		}
 		if err != nil {
 			return err
 		}
+		if from > suspect {
+			suspect = rows.count()
+		}
 	}
 	return nil
+}
+
+// rowOf returns the row, among those from from up to to, that a fault names. If its line has several, it is the middle one.
+func rowOf(fault *cells.Error, rows rawRows, from, to int) int {
+	firstAt := func(line int64) int {
+		return from + sort.Search(to-from, func(i int) bool {
+			place := rows.place(from + i)
+			return cmp.Or(place.Line, place.Row) >= line
+		})
+	}
+	first, end := firstAt(lineOf(fault)), firstAt(lineOf(fault)+1)
+	if first == end {
+		return (from + to) / 2
+	}
+	return (first + end) / 2
 }
 
 // attempt returns the batch that some rows make, and where each of its rows is from. A fault in a row is a [*cells.Error].
