@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -36,10 +38,13 @@ func (t TableRows) OpenEnded() (name string, ok bool) {
 
 // Place returns where a row of the stream, counted from 0, came from. Call it once the reading has ended.
 func (t TableRows) Place(row int64) (place cells.Place) {
-	for _, file := range t.reader.begun {
-		if file.first <= row {
-			place = cells.Place{File: file.name, Row: row - file.first + 1}
+	for i := range t.reader.files {
+		file := &t.reader.files[i]
+		rows := file.rows.Load()
+		if row < rows {
+			return cells.Place{File: file.Name, Row: row + 1}
 		}
+		row -= rows
 	}
 	return place
 }
@@ -51,91 +56,154 @@ func ReadForTable(ctx context.Context, inputs []Input, properties map[string]str
 	if err != nil {
 		return TableRows{}, err
 	}
-	r := &tableReader{inputs: NewQueue(ctx, inputs), format: format, storedAs: properties[hivetext.StoredAsKey], schema: schema, lenient: lenient}
+	r := &tableReader{format: format, storedAs: properties[hivetext.StoredAsKey], schema: schema, lenient: lenient}
+	r.queue = NewQueue(ctx, slices.DeleteFunc(slices.Clone(inputs), Input.isSmallAndLocal))
+	r.files = make([]tableFile, len(inputs))
+	for i, in := range inputs {
+		r.files[i].Input = in
+	}
+	r.waiting = r.files
 	rows := column.NewReader(schema, func() (arrow.Record, error) { return r.next(ctx) }, r.close)
 	return TableRows{Checked: conform.Checked{RecordReader: rows}, reader: r}, nil
 }
 
 type tableReader struct {
-	inputs   *Queue
 	format   hivetext.Format
 	storedAs string
 	schema   *arrow.Schema
 	lenient  bool
 
-	file      *File
-	rows      array.RecordReader
-	openEnded string
-	given     int64 // rows so far
-	begun     []begunFile
+	files, waiting []tableFile
+	queue          *Queue             // of those that are read one at a time
+	rows           array.RecordReader // of the current file, or of a run of small ones
+	openEnded      string
 }
 
-type begunFile struct {
-	name  string
-	first int64 // of its rows in the stream
+type tableFile struct {
+	Input
+	rows atomic.Int64 // read so far
+}
+
+// isSmallAndLocal reports a file that has too little work for more than one core, and is there at once.
+func (in Input) isSmallAndLocal() bool {
+	return !in.IsStream() && !in.Remote() && in.Size <= cells.ChunkSize
 }
 
 func (r *tableReader) next(ctx context.Context) (arrow.Record, error) {
 	for {
 		if r.rows != nil {
 			rec, err := column.Pull(r.rows)
-			if err == nil {
-				r.given += rec.NumRows()
-			}
 			if err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
-				return rec, r.file.Locate(err)
+				return rec, err
 			}
-			r.closeFile()
+			r.closeRows()
 		}
-		if r.inputs.Len() == 0 {
+		switch {
+		case len(r.waiting) == 0:
 			return nil, io.EOF
-		}
-		var err error
-		if r.file, err = r.inputs.Next(); err != nil {
-			return nil, err
-		}
-		r.begun = append(r.begun, begunFile{r.file.Name, r.given})
-		if r.rows, err = r.read(ctx); err != nil {
-			return nil, r.file.Fault(err)
+		case r.waiting[0].isSmallAndLocal():
+			r.rows = r.readSmallFiles(ctx)
+		default:
+			data, err := r.queue.Next()
+			if err != nil {
+				return nil, err
+			}
+			if r.rows, err = r.rowsOf(ctx, &r.waiting[0], data); err != nil {
+				return nil, err
+			}
+			r.waiting = r.waiting[1:]
 		}
 	}
 }
 
 func (r *tableReader) close() {
-	r.inputs.Close()
-	r.closeFile()
+	r.queue.Close()
+	r.closeRows()
 }
 
-func (r *tableReader) closeFile() {
+func (r *tableReader) closeRows() {
 	if r.rows != nil {
 		r.rows.Release()
 	}
-	if r.file != nil {
-		r.file.Close()
-	}
-	r.rows, r.file = nil, nil
+	r.rows = nil
 }
 
-func (r *tableReader) read(ctx context.Context) (array.RecordReader, error) {
-	head, err := r.file.Head(unpack.ForeignSize)
+// readSmallFiles reads the next files on all cores, as far as they are small.
+func (r *tableReader) readSmallFiles(ctx context.Context) array.RecordReader {
+	n := 0
+	for n < len(r.waiting) && r.waiting[n].isSmallAndLocal() {
+		n++
+	}
+	files := r.waiting[:n]
+	r.waiting = r.waiting[n:]
+	return column.Ordered(ctx, r.schema, column.OrderedOptions{}, func(context.Context) (column.Task, error) {
+		if len(files) == 0 {
+			return nil, io.EOF
+		}
+		file := &files[0]
+		files = files[1:]
+		return func(ctx context.Context, emit func(arrow.Record) error) error {
+			data, err := file.Open(ctx)
+			if err != nil {
+				return err
+			}
+			rows, err := r.rowsOf(ctx, file, data)
+			if err != nil {
+				return err
+			}
+			defer rows.Release()
+			for rows.Next() {
+				rows.Record().Retain()
+				if err := emit(rows.Record()); err != nil {
+					return err
+				}
+			}
+			return rows.Err()
+		}, nil
+	})
+}
+
+// rowsOf streams an open file, which it closes.
+func (r *tableReader) rowsOf(ctx context.Context, file *tableFile, data *File) (array.RecordReader, error) {
+	rows, err := r.read(ctx, data)
+	if err != nil {
+		data.Close()
+		return nil, data.Fault(err)
+	}
+	return column.NewReader(r.schema, func() (arrow.Record, error) {
+		rec, err := column.Pull(rows)
+		if err == nil {
+			file.rows.Add(rec.NumRows())
+		} else if err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
+			err = data.Locate(err)
+		}
+		return rec, err
+	}, func() {
+		rows.Release()
+		data.Close()
+	}), nil
+}
+
+func (r *tableReader) read(ctx context.Context, file *File) (array.RecordReader, error) {
+	head, err := file.Head(unpack.ForeignSize)
 	switch parquet := IsParquet(head); {
 	case err != nil:
 		return nil, err
 	case parquet && (r.storedAs == "textfile" || r.storedAs == "jsonfile"):
 		return nil, fmt.Errorf("the file is Parquet, but the table is STORED AS %s; skep load reads it", strings.ToUpper(r.storedAs))
 	case parquet:
-		return r.readParquet(ctx)
+		return r.readParquet(ctx, file)
 	case r.storedAs == "parquet":
 		return nil, errors.New("the table is STORED AS PARQUET, but the file is not Parquet; skep load reads other formats")
 	}
-	if _, isCopy := r.file.Object.(*memory.TempFile); isCopy { // only pipes are copied
-		r.openEnded = r.file.Name
+	if _, isCopy := file.Object.(*memory.TempFile); isCopy { // only pipes are copied
+		r.openEnded = file.Name
 	}
-	return hivetext.Read(ctx, r.file.Name, r.file.Stream(WholeFile), r.format, r.schema, r.lenient), nil
+	return hivetext.Read(ctx, file.Name, file.Stream(WholeFile), r.format, r.schema, r.lenient), nil
 }
 
-func (r *tableReader) readParquet(ctx context.Context) (array.RecordReader, error) {
-	file, err := decode.Open(r.file, r.file.Size)
+func (r *tableReader) readParquet(ctx context.Context, data *File) (array.RecordReader, error) {
+	file, err := decode.Open(data, data.Size)
 	if err != nil {
 		return nil, err
 	}
