@@ -1,23 +1,23 @@
-package delimited
+package cells
 
 import "encoding/binary"
 
-const blockSize = 64
+// BlockSize is how many bytes are classified at once.
+const BlockSize = 64
 
-// masks has a bit for each byte of a block.
-type masks struct {
-	separators uint64 // delimiters and line breaks
-	quotes     uint64
+// Masks has a bit for each byte of a block.
+type Masks struct {
+	Separators uint64 // delimiters and line breaks
+	Quotes     uint64
 }
 
-// classifyPortable fills out from len(out) blocks of data.
-func classifyPortable(out []masks, data []byte, delimiter byte) {
+func classifyPortable(out []Masks, data []byte, delimiter byte) {
 	for i := range out {
-		var m masks
-		for at := 0; at < blockSize; at += 8 {
-			word := binary.LittleEndian.Uint64(data[i*blockSize+at:])
-			m.separators |= gather(equal(word, delimiter)|equal(word, '\n')|equal(word, '\r')) << at
-			m.quotes |= gather(equal(word, '"')) << at
+		var m Masks
+		for at := 0; at < BlockSize; at += 8 {
+			word := binary.LittleEndian.Uint64(data[i*BlockSize+at:])
+			m.Separators |= gather(equal(word, delimiter)|equal(word, '\n')|equal(word, '\r')) << at
+			m.Quotes |= gather(equal(word, '"')) << at
 		}
 		out[i] = m
 	}

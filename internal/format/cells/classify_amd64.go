@@ -1,16 +1,17 @@
 //go:build !purego
 
-package delimited
+package cells
 
 import "golang.org/x/sys/cpu"
 
-func classify(out []masks, data []byte, delimiter byte) {
+// Classify fills out from len(out) blocks of data.
+func Classify(out []Masks, data []byte, delimiter byte) {
 	if !cpu.X86.HasAVX2 {
 		classifyPortable(out, data, delimiter)
 		return
 	}
-	classifyAVX2(out, data[:len(out)*blockSize], delimiter)
+	classifyAVX2(out, data[:len(out)*BlockSize], delimiter)
 }
 
 //go:noescape
-func classifyAVX2(out []masks, data []byte, delimiter byte)
+func classifyAVX2(out []Masks, data []byte, delimiter byte)

@@ -1,5 +1,6 @@
 //go:build !amd64 || purego
 
-package delimited
+package cells
 
-func classify(out []masks, data []byte, delimiter byte) { classifyPortable(out, data, delimiter) }
+// Classify fills out from len(out) blocks of data.
+func Classify(out []Masks, data []byte, delimiter byte) { classifyPortable(out, data, delimiter) }

@@ -5,11 +5,13 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/skeplake/skep/internal/format/cells"
 )
 
 // windowSize is how much is indexed at once: little enough to be still in the cache when it is split,
 // but several rows of so many fields.
-func windowSize(width int) int { return max(16<<10, width*blockSize) }
+func windowSize(width int) int { return max(16<<10, width*cells.BlockSize) }
 
 // index is where the fields of a window end.
 type index struct {
@@ -18,7 +20,7 @@ type index struct {
 	escapes bool    // any field may need unescaping, since scanFields has made the index
 	// lineBreaks are those within quotes, and doubled the second quotes of pairs, if scanBlocks has made the index.
 	lineBreaks, doubled []int32
-	masks               []masks
+	masks               []cells.Masks
 }
 
 var indexPool = sync.Pool{New: func() any { return new(index) }}
@@ -27,7 +29,7 @@ var indexPool = sync.Pool{New: func() any { return new(index) }}
 func newIndex(width int) *index {
 	x := indexPool.Get().(*index)
 	x.window = windowSize(width)
-	x.ends, x.masks = slices.Grow(x.ends[:0], x.window+blockSize), slices.Grow(x.masks[:0], x.window/blockSize)
+	x.ends, x.masks = slices.Grow(x.ends[:0], x.window+cells.BlockSize), slices.Grow(x.masks[:0], x.window/cells.BlockSize)
 	return x
 }
 
@@ -39,11 +41,11 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 		return false
 	}
 	x.lineBreaks, x.doubled = x.lineBreaks[:0], x.doubled[:0]
-	blocks := x.masks[:(size+blockSize-1)/blockSize]
-	classify(blocks, data[start:cap(data)], d.delimiter)
-	if spare := uint(len(blocks)*blockSize - size); spare > 0 {
+	blocks := x.masks[:(size+cells.BlockSize-1)/cells.BlockSize]
+	cells.Classify(blocks, data[start:cap(data)], d.delimiter)
+	if spare := uint(len(blocks)*cells.BlockSize - size); spare > 0 {
 		last := &blocks[len(blocks)-1]
-		last.separators, last.quotes = last.separators<<spare>>spare, last.quotes<<spare>>spare
+		last.Separators, last.Quotes = last.Separators<<spare>>spare, last.Quotes<<spare>>spare
 	}
 	room := x.ends[:cap(x.ends)]
 	var inside, closed, stray uint64
@@ -51,28 +53,28 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 	for _, m := range blocks {
 		if d.quotes {
 			// A running XOR marks each opening quote and what follows, up to the closing one.
-			in := m.quotes ^ m.quotes<<1
+			in := m.Quotes ^ m.Quotes<<1
 			in ^= in << 2
 			in ^= in << 4
 			in ^= in << 8
 			in ^= in << 16
 			in ^= in<<32 ^ inside
-			for quoted := m.separators & in; quoted != 0; quoted &= quoted - 1 {
+			for quoted := m.Separators & in; quoted != 0; quoted &= quoted - 1 {
 				if at := base + int32(bits.TrailingZeros64(quoted)); data[at] != d.delimiter {
 					x.lineBreaks = append(x.lineBreaks, at)
 				}
 			}
-			m.separators &^= in
-			opening, closing := m.quotes&in, m.quotes&^in
+			m.Separators &^= in
+			opening, closing := m.Quotes&in, m.Quotes&^in
 			afterClosing := closing<<1 | closed
-			stray |= opening&^(m.separators<<1|separated|afterClosing) | afterClosing&^(m.separators|opening)
+			stray |= opening&^(m.Separators<<1|separated|afterClosing) | afterClosing&^(m.Separators|opening)
 			for doubled := opening & afterClosing; doubled != 0; doubled &= doubled - 1 {
 				x.doubled = append(x.doubled, base+int32(bits.TrailingZeros64(doubled)))
 			}
-			inside, closed, separated = uint64(int64(in)>>63), closing>>63, m.separators>>63
+			inside, closed, separated = uint64(int64(in)>>63), closing>>63, m.Separators>>63
 		}
 		// Eight at a time, with a surplus that is overwritten, since their number is hard to predict.
-		for ends, at := m.separators, n; ends != 0; at += 8 {
+		for ends, at := m.Separators, n; ends != 0; at += 8 {
 			next := func() int32 {
 				end := base + int32(bits.TrailingZeros64(ends))
 				ends &= ends - 1
@@ -82,8 +84,8 @@ func (x *index) scanBlocks(d dialect, data []byte, start int) bool {
 			to[0], to[1], to[2], to[3] = next(), next(), next(), next()
 			to[4], to[5], to[6], to[7] = next(), next(), next(), next()
 		}
-		n += bits.OnesCount64(m.separators)
-		base += blockSize
+		n += bits.OnesCount64(m.Separators)
+		base += cells.BlockSize
 	}
 	x.ends, x.escapes = room[:n], false
 	return stray == 0 && n > 0

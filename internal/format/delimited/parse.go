@@ -17,7 +17,7 @@ func (l *Layout) Parse(chunk *cells.Chunk, maxRows int, use func(*cells.Grid) er
 	if chunk.Last {
 		chunk.Data = append(trimEndMark(chunk.Data), '\n')
 	}
-	data := slices.Grow(chunk.Data, blockSize)
+	data := slices.Grow(chunk.Data, cells.BlockSize)
 	p := parser{Layout: l, data: data, use: use, footer: len(data) + 1, sieve: newSieve(l)}
 	defer sievePool.Put(p.sieve)
 	if chunk.First && l.hasHeader && !l.continues {
@@ -233,7 +233,7 @@ func (p *parser) field(start, end int32, escapes bool) cells.Span {
 		return cells.Span{}
 	case p.needsUnescaping(p.data[from:to], quoted):
 		unescaped := len(g.Text)
-		g.Text = slices.Grow(p.appendUnescaped(g.Text, p.data[from:to], quoted), blockSize)
+		g.Text = slices.Grow(p.appendUnescaped(g.Text, p.data[from:to], quoted), cells.BlockSize)
 		return cells.SpanOf(unescaped, len(g.Text))
 	}
 	return cells.SpanOf(from, to)

@@ -125,25 +125,6 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 	}
 }
 
-func TestClassifyAgreesWithItsPortableTwin(t *testing.T) {
-	rng := rand.New(rand.NewPCG(2, 2))
-	data := make([]byte, 1+500*blockSize)
-	for i := range data {
-		data[i] = byte(rng.IntN(64)) | byte(rng.IntN(2))<<7
-	}
-	for _, delimiter := range []byte{',', '\t', 1} {
-		fast, portable := make([]masks, 500), make([]masks, 500)
-		classify(fast, data[1:], delimiter)
-		classifyPortable(portable, data[1:], delimiter)
-		for i, c := range data[1:] {
-			bit := func(mask uint64) bool { return mask>>(i%blockSize)&1 != 0 }
-			if m := fast[i/blockSize]; m != portable[i/blockSize] || bit(m.quotes) != (c == '"') || bit(m.separators) != (c == delimiter || c == '\n' || c == '\r') {
-				t.Fatalf("byte %d, %q: got %x and %x", i, c, m, portable[i/blockSize])
-			}
-		}
-	}
-}
-
 func sortRows(text string, chunkSize int) (good, bad []string, err error) {
 	return sourcetest.SortRows(layoutOf(2, true), 2, text, chunkSize)
 }

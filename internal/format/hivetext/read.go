@@ -150,6 +150,7 @@ func (f *file) parse(chunk *cells.Chunk, use func(*cells.Grid) error) error {
 	g := cells.NewGrid(chunk, names, min(cells.RowLimit(f.schema.NumFields()), len(data)))
 	defer g.Release()
 	s := splitter{Format: f.Format, grid: g, nested: f.nested}
+	s.isPlain = f.json == nil && f.pattern == nil && f.serde != OpenCSV && len(f.delimiter) == 1 && len(names) > 0
 	line := chunk.Line
 	for start, end := range cells.Lines(data) {
 		isHeader := line <= int64(f.header)
@@ -171,6 +172,11 @@ func (f *file) parse(chunk *cells.Chunk, use func(*cells.Grid) error) error {
 
 func (f *file) addRow(s *splitter, start, end int) error {
 	g := s.grid
+	g.Starts[g.Rows], g.Ends[g.Rows] = int32(start), int32(end)
+	if s.isPlain && s.storePlain(start, end) {
+		g.Rows++
+		return nil
+	}
 	if err := s.split(start, end); err != nil {
 		if !f.lenient || errors.Is(err, javaregex.ErrTooCostly) {
 			return g.Chunk.Errorf(start, "%w", err)
@@ -186,7 +192,6 @@ func (f *file) addRow(s *splitter, start, end int) error {
 			spans[g.Rows] = s.fields[col]
 		}
 	}
-	g.Starts[g.Rows], g.Ends[g.Rows] = int32(start), int32(end)
 	g.Rows++
 	return nil
 }
