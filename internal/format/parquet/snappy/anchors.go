@@ -53,8 +53,8 @@ const (
 	lengthBytes = 4
 	// anchorsAtOnce is few enough that they and their part of the page stay in the processor's nearest cache.
 	anchorsAtOnce = 1024
-	// anchorsBeyond is how many more [wordAnchors] may write.
-	anchorsBeyond = 2 * wordStep
+	// mostAnchors leaves room for those that [wordAnchors] writes beyond that.
+	mostAnchors = anchorsAtOnce + 2*wordStep
 	// wordStep is how many bytes it looks at in one step.
 	wordStep = 64
 )
@@ -69,10 +69,8 @@ func (m method) find(room []int32, page Page, at, end int) (anchors []int32, nex
 			at += page.Width
 		}
 		count = max(0, min(anchorsAtOnce, (end-at)/page.Width))
-		for i := range room[:count] {
-			room[i] = int32(at + m.offset)
-			at += page.Width
-		}
+		countInSteps(room[:count], int32(at+m.offset), int32(page.Width))
+		at += count * page.Width
 	case atStrings:
 		for ; at < end && count < anchorsAtOnce; at += lengthBytes + int(binary.LittleEndian.Uint32(page.Data[at:])) {
 			if at >= marginBefore {
@@ -87,6 +85,15 @@ func (m method) find(room []int32, page Page, at, end int) (anchors []int32, nex
 		at = end
 	}
 	return room[:count], at
+}
+
+// countInSteps may write three more numbers than dst has.
+func countInSteps(dst []int32, first, step int32) {
+	for i := 0; i < len(dst); i += 4 {
+		four := (*[4]int32)(dst[i : i+4])
+		four[0], four[1], four[2], four[3] = first, first+step, first+2*step, first+3*step
+		first += 4 * step
+	}
 }
 
 // wordAnchorsPortable finds the starts of words, and the bytes before zeros, which are the lengths of short strings.

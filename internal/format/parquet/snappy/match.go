@@ -32,21 +32,28 @@ const (
 type matcher struct {
 	page []byte
 	out  []byte // has room for the whole result
-	done int    // how much of the page out has
+	// done is how much of the page out has, and reached the furthest end of a match, even if out lacks that one.
+	done, reached int32
 
 	// An anchor's slot is its eight bytes * factor >> shift. The factor drops those that are not in the key.
 	factor, shift uint64
 	// latest has the low bits of the latest anchor in each slot, less marginBefore.
 	latest [1 << mostSlotBits]uint16
 
-	// What the assembly notes of each anchor.
-	distances [anchorsAtOnce + wordStep]uint16
-	differing [anchorsAtOnce + wordStep]uint32
+	// What the steps of the assembly note of each anchor.
+	distances     [mostAnchors]uint16
+	differBefore  [mostAnchors]byte   // a bit for each byte
+	equalAfter    [mostAnchors]byte   // how many bytes
+	starts, ends  [mostAnchors]uint32 // of its match; without one, the end is 0
+	literalStarts [mostAnchors]uint32
+	literalSizes  [mostAnchors]uint32 // with a byte for the tag, or 0
+	copies        [mostAnchors]uint32 // their bytes, and in the top one how many
 }
 
 func (m *matcher) begin(dst, page []byte, keyBytes int) {
 	const golden = 0x9e3779b97f4a7c15
-	m.page, m.out, m.done = page, binary.AppendUvarint(flat.Grow(dst[:0], roomFor(page)), uint64(len(page))), 0
+	m.page, m.done, m.reached = page, 0, 0
+	m.out = binary.AppendUvarint(flat.Grow(dst[:0], roomFor(page)), uint64(len(page)))
 	slotBits := min(bits.Len(uint(len(page))), mostSlotBits)
 	m.factor, m.shift = uint64(golden)<<(64-8*keyBytes), uint64(64-slotBits)
 	clear(m.latest[:1<<slotBits])
@@ -62,9 +69,9 @@ func (m *matcher) end() []byte {
 }
 
 // matchPortable compares the bytes around each anchor with those around the latest one in its slot.
-// If enough of them are equal, and not in out yet, it adds a copy of them, and a literal of what comes before.
+// If enough of them are equal, it adds a copy of those that out lacks, after a literal of what comes before.
 func (m *matcher) matchPortable(anchors []int32) {
-	page, out, done := m.page, m.out, m.done
+	page, out, done, reached := m.page, m.out, int(m.done), int(m.reached)
 	eightAt := func(at int) uint64 { return binary.LittleEndian.Uint64(page[at : at+8]) }
 	for _, anchor := range anchors {
 		at := int(anchor)
@@ -74,16 +81,23 @@ func (m *matcher) matchPortable(anchors []int32) {
 		if distance == 0 {
 			continue
 		}
-		start := max(at-bits.LeadingZeros64(eightAt(at-8)^eightAt(at-8-distance))/8, done)
+		start := at - bits.LeadingZeros64(eightAt(at-8)^eightAt(at-8-distance))/8
 		end := at
 		for equal := 8; equal == 8 && end < at+mostAfter; end += equal {
 			equal = bits.TrailingZeros64(eightAt(end)^eightAt(end-distance)) / 8
 		}
-		if end-start >= shortestCopy {
+		if end-start < shortestCopy {
+			continue
+		}
+		// Going by done would be exact, but the assembly could not then decide on eight anchors at once.
+		isNew := end-reached >= shortestCopy
+		reached = max(reached, end)
+		if isNew {
+			start = max(start, done)
 			out, done = appendCopy(appendLiteral(out, page[done:start]), end-start, distance), end
 		}
 	}
-	m.out, m.done = out, done
+	m.out, m.done, m.reached = out, int32(done), int32(reached)
 }
 
 func appendLiteral(dst, literal []byte) []byte {

@@ -35,7 +35,7 @@ type Choice struct {
 // Compressor compresses one page at a time. The zero value is ready to use.
 type Compressor struct {
 	matcher matcher
-	anchors [anchorsAtOnce + anchorsBeyond]int32
+	anchors [mostAnchors]int32
 	rival   []byte // in a trial
 }
 
@@ -45,7 +45,7 @@ const (
 	// trialSpacing is how many times the size of a trial's page is compressed before the next trial.
 	trialSpacing = 64
 	// slack lets a cheaper method be larger than the general compressor by one part in so many.
-	slack = 28
+	slack = 22
 	// A page that is so many times as large as the trial foretold uses up credit so many times as fast.
 	surprise, surpriseCost = 1.125, 16
 )

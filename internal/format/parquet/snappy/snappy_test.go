@@ -110,7 +110,7 @@ func TestEveryMethodMakesStandardSnappy(t *testing.T) {
 
 func TestMatchingEqualsItsPortableTwin(t *testing.T) {
 	var fast, portable matcher
-	var room [anchorsAtOnce + anchorsBeyond]int32
+	var room [mostAnchors]int32
 	eachPage(t, func(t *testing.T, page Page) {
 		for _, m := range slices.Concat(methodsFor(page)[1:]...) {
 			dst := make([]byte, roomFor(page.Data)+4*moveBytes)
@@ -133,7 +133,7 @@ func TestMatchingEqualsItsPortableTwin(t *testing.T) {
 }
 
 func TestFindingWordsEqualsItsPortableTwin(t *testing.T) {
-	var fast, portable [anchorsAtOnce + anchorsBeyond]int32
+	var fast, portable [mostAnchors]int32
 	eachPage(t, func(t *testing.T, page Page) {
 		last := len(page.Data) - marginAfter - wordStep
 		count, next := wordAnchors(fast[:], page.Data, marginBefore, last)
