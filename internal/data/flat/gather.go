@@ -1,6 +1,10 @@
 package flat
 
-import "github.com/skeplake/skep/internal/data/column"
+import (
+	"encoding/binary"
+
+	"github.com/skeplake/skep/internal/data/column"
+)
 
 // Like returns an empty vector with just the room for the rows of src, in
 // memory from alloc, which must align it to 8 bytes.
@@ -53,11 +57,7 @@ func (v *Vector) GatherGroups(src *Vector, order, ends []int32) {
 	group, at := 0, int32(0)
 	for first := 0; first < len(order); first += len(starts) {
 		rows, from := order[first:min(first+len(starts), len(order))], at
-		for i, row := range rows {
-			start := offsets[row]
-			at += offsets[row+1] - start
-			starts[i%len(starts)], stops[i%len(stops)] = start, at
-		}
+		at = locate(starts[:], stops[:], at, offsets, rows)
 		copyStrings(v.Data, src.Data, starts[:len(rows)], stops[:len(rows)], int(from))
 		for ; group < len(ends) && int(ends[group]) <= first+len(rows); group++ {
 			v.Offsets[group+1] = stops[int(ends[group])-first-1]
@@ -117,18 +117,41 @@ func gatherStrings(dst, src *Vector, order []int32) {
 	for first := 0; first < len(order); first += len(starts) {
 		rows := order[first:min(first+len(starts), len(order))]
 		ends := dst.Offsets[first+1:][:len(rows)]
-		for i, row := range rows {
-			start := offsets[row]
-			size := offsets[row+1] - start
-			if first+i < len(valid) {
-				size &= -int32(valid[first+i])
-			}
-			at += size
-			starts[i%len(starts)], ends[i] = start, at
+		if len(valid) > 0 {
+			at = locateValid(starts[:], ends, at, offsets, rows, valid[first:])
+		} else {
+			at = locate(starts[:], ends, at, offsets, rows)
 		}
 		copyStrings(dst.Data, src.Data, starts[:len(rows)], ends, int(dst.Offsets[first]))
 	}
 	dst.Data = dst.Data[:at]
+}
+
+// locate notes where some strings start, and where they will end if the first goes to at. It returns the last end.
+// Inlined, its loop would lack registers.
+//
+//go:noinline
+func locate(starts, ends []int32, at int32, offsets, rows []int32) int32 {
+	starts, ends = starts[:len(rows)], ends[:len(rows)]
+	for i, row := range rows {
+		end, start := offsets[int(row)+1], offsets[row]
+		at += end - start
+		starts[i], ends[i] = start, at
+	}
+	return at
+}
+
+// locateValid is [locate], but leaves NULLs empty. valid is in the order of rows.
+//
+//go:noinline
+func locateValid(starts, ends []int32, at int32, offsets, rows []int32, valid []byte) int32 {
+	starts, ends, valid = starts[:len(rows)], ends[:len(rows)], valid[:len(rows)]
+	for i, row := range rows {
+		end, start := offsets[int(row)+1], offsets[row]
+		at += (end - start) & -int32(valid[i])
+		starts[i], ends[i] = start, at
+	}
+	return at
 }
 
 // copyStrings copies strings from their starts to consecutive places, the first of which is at.
@@ -147,16 +170,12 @@ func copyStrings(to, from []byte, starts, ends []int32, at int) {
 // overwrites: choosing a move by length is what makes copy slow on short strings.
 // It stops where a stretch would not fit, and returns how many strings are done.
 func copyStringsPortable(to, from []byte, starts, ends []int32, at int) int {
-	const stretch = 48
 	for i, end := range ends[:len(starts)] {
 		for start := int(starts[i]); ; start += stretch {
 			if start+stretch > len(from) || at+stretch > len(to) {
 				return i
 			}
-			d, s := (*[stretch]byte)(to[at:at+stretch]), (*[stretch]byte)(from[start:start+stretch])
-			*(*[16]byte)(d[:]) = *(*[16]byte)(s[:])
-			*(*[16]byte)(d[16:]) = *(*[16]byte)(s[16:])
-			*(*[16]byte)(d[32:]) = *(*[16]byte)(s[32:])
+			moveStretch((*[stretch]byte)(to[at:at+stretch]), (*[stretch]byte)(from[start:start+stretch]))
 			if at += stretch; at >= int(end) {
 				break
 			}
@@ -164,4 +183,32 @@ func copyStringsPortable(to, from []byte, starts, ends []int32, at int) int {
 		at = int(end)
 	}
 	return len(starts)
+}
+
+const stretch = 48
+
+// moveStretch moves parts, since the compiler would call a function for the whole.
+func moveStretch(to, from *[stretch]byte) {
+	*(*[16]byte)(to[:]) = *(*[16]byte)(from[:])
+	*(*[16]byte)(to[16:]) = *(*[16]byte)(from[16:])
+	*(*[16]byte)(to[32:]) = *(*[16]byte)(from[32:])
+}
+
+// AppendWithLengths adds a range of the strings of v to dst, each after its length in four bytes.
+func (v *Vector) AppendWithLengths(dst []byte, from, to int) []byte {
+	const lengthBytes = 4
+	data, at, start := v.Data, len(dst), int(v.Offsets[from])
+	dst = Grow(dst, len(v.Bytes(from, to))+lengthBytes*(to-from)+stretch)
+	dst = dst[:cap(dst)]
+	for _, end := range v.Offsets[from+1 : to+1] {
+		size, room := int(end)-start, (*[lengthBytes + stretch]byte)(dst[at:at+lengthBytes+stretch])
+		binary.LittleEndian.PutUint32(room[:], uint32(size))
+		if size <= stretch && start+stretch <= len(data) {
+			moveStretch((*[stretch]byte)(room[lengthBytes:]), (*[stretch]byte)(data[start:start+stretch]))
+		} else {
+			copy(dst[at+lengthBytes:], data[start:end])
+		}
+		at, start = at+lengthBytes+size, int(end)
+	}
+	return dst[:at]
 }

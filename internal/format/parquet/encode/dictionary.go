@@ -3,7 +3,6 @@ package encode
 import (
 	"math"
 	"math/bits"
-	"math/rand/v2"
 
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
@@ -89,31 +88,42 @@ func chanceOfEqual(n, distinct int) float64 { return 1/float64(distinct) - 1/flo
 
 // appendSample divides v into size ranges, and adds the hash of a value from each.
 func appendSample(hashes []uint32, v *flat.Vector, size int) []uint32 {
-	var places rand.PCG // so that no cycle in the data keeps step with the sample
-	step := v.Rows / max(size, 1)
-	for i := range size {
-		place, _ := bits.Mul64(places.Uint64(), uint64(step))
-		var hash uint64
-		switch at := i*step + int(place); v.Width {
-		case 4:
-			hash = intern.Hash(uint64(column.Reinterpret[uint32](v.Data)[at]))
-		case 8:
-			hash = intern.Hash(column.Reinterpret[uint64](v.Data)[at])
-		default:
-			hash = xxh3.Hash(v.At(at))
+	hashes = flat.Grow(hashes, size)[:len(hashes)+size]
+	sample := hashes[len(hashes)-size:]
+	// It holds rows first. They are scattered, so that no cycle in the data keeps step with them.
+	step, random := uint64(v.Rows/max(size, 1)), uint64(0)
+	for i := range sample {
+		random = random*6364136223846793005 + 1442695040888963407 // Knuth's linear congruential generator
+		sample[i] = uint32(uint64(i)*step + random>>32*step>>32)
+	}
+	switch v.Width {
+	case 4:
+		hashNumbers(sample, column.Reinterpret[uint32](v.Data))
+	case 8:
+		hashNumbers(sample, column.Reinterpret[uint64](v.Data))
+	default:
+		for i, row := range sample {
+			sample[i] = uint32(xxh3.Hash(v.At(int(row))) >> 32)
 		}
-		hashes = append(hashes, uint32(hash>>32))
 	}
 	return hashes
+}
+
+// hashNumbers replaces each row with the hash of its value.
+func hashNumbers[T uint32 | uint64](rows []uint32, values []T) {
+	for i, row := range rows {
+		rows[i] = uint32(intern.Hash(uint64(values[row])) >> 32)
+	}
 }
 
 // countRepeats counts the hashes that equal an earlier one, and may miss a few.
 func (e *Encoder) countRepeats(hashes []uint32) (repeats int) {
 	slotBits := bits.Len(uint(len(hashes))) + 2
 	e.seen = flat.Resize(e.seen, 1<<slotBits)
-	clear(e.seen)
+	seen, shift := e.seen, uint(32-slotBits)&31
+	clear(seen)
 	for _, hash := range hashes {
-		slot, tag := &e.seen[hash>>(32-slotBits)], uint16(hash)|1
+		slot, tag := &seen[hash>>shift], uint16(hash)|1
 		if *slot == tag {
 			repeats++
 		}

@@ -1,8 +1,6 @@
 package encode
 
 import (
-	"encoding/binary"
-
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skeplake/skep/internal/data/column"
@@ -168,13 +166,7 @@ func (e *Encoder) appendPlain(dst []byte, v *flat.Vector, from, to int) []byte {
 	case format.Boolean:
 		return appendBits(dst, data)
 	case format.ByteArray:
-		dst = flat.Grow(dst, len(data)+4*(to-from))
-		start := v.Offsets[from]
-		for _, end := range v.Offsets[from+1 : to+1] {
-			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(end-start)), v.Data[start:end]...)
-			start = end
-		}
-		return dst
+		return v.AppendWithLengths(dst, from, to)
 	default:
 		return append(dst, data...)
 	}

@@ -7,6 +7,8 @@ import (
 	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skeplake/skep/internal/data/column"
@@ -28,9 +30,11 @@ func (e *Encoder) statsOf(v *flat.Vector, nulls int) stats.Column {
 	case format.Boolean:
 		s.Min, s.Max = bytes.IndexByte(v.Data, 0) < 0, bytes.IndexByte(v.Data, 1) >= 0
 	case format.Int32:
-		boundIntegers(&s, e.leaf.Type, column.Reinterpret[int32](v.Data))
+		lo, hi, _ := parquet.Int32Type.NewPage(0, v.Rows, encoding.Int32ValuesFromBytes(v.Data)).Bounds()
+		setIntegerBounds(&s, e.leaf.Type, int64(lo.Int32()), int64(hi.Int32()))
 	case format.Int64:
-		boundIntegers(&s, e.leaf.Type, column.Reinterpret[int64](v.Data))
+		lo, hi, _ := parquet.Int64Type.NewPage(0, v.Rows, encoding.Int64ValuesFromBytes(v.Data)).Bounds()
+		setIntegerBounds(&s, e.leaf.Type, lo.Int64(), hi.Int64())
 	case format.Float:
 		boundFloats[float32](&s, column.Reinterpret[int32](v.Data))
 	case format.Double:
@@ -43,15 +47,11 @@ func (e *Encoder) statsOf(v *flat.Vector, nulls int) stats.Column {
 	return s
 }
 
-func boundIntegers[T word](into *stats.Column, t types.Type, values []T) {
-	lo, hi := values[0], values[0]
-	for _, v := range values {
-		lo, hi = min(lo, v), max(hi, v)
-	}
+func setIntegerBounds(into *stats.Column, t types.Type, lo, hi int64) {
 	if t.Kind == types.Decimal {
-		into.Min, into.Max = decimal128.FromI64(int64(lo)), decimal128.FromI64(int64(hi))
+		into.Min, into.Max = decimal128.FromI64(lo), decimal128.FromI64(hi)
 	} else {
-		into.Min, into.Max = int64(lo), int64(hi)
+		into.Min, into.Max = lo, hi
 	}
 }
 
