@@ -25,9 +25,10 @@ type arena struct {
 	mu       sync.Mutex
 	mapped   map[*slab]struct{}
 	idle     []*slab
+	pinned   map[*given]int // how many leases have each
 	current  [tenants]*slab
 	draining bool
-	used     int // bytes in buffers, and in slabs that are not idle
+	used     int // bytes in buffers, pinned batches, and slabs that are not idle
 }
 
 // tenant is what a slab is used for. A slab is free only when all that it holds is, so
@@ -50,6 +51,7 @@ type slab struct {
 type lease struct {
 	slabs     []*slab
 	buffers   [][]byte // in place of slabs, if the arena recycles
+	pinned    *given   // the batch that its owner points into, if any
 	heapBytes int      // what it takes to describe the owner
 }
 
@@ -57,7 +59,7 @@ type lease struct {
 const slabsAhead = 2
 
 func newArena(account *memory.Account, slabBytes int, recycles bool) *arena {
-	return &arena{recycles: recycles, account: account, slabBytes: slabBytes, mapped: map[*slab]struct{}{}}
+	return &arena{recycles: recycles, account: account, slabBytes: slabBytes, mapped: map[*slab]struct{}{}, pinned: map[*given]int{}}
 }
 
 // newLease puts an owner's bytes on the Go heap on the account, until the lease is freed.
@@ -127,6 +129,24 @@ func (a *arena) alloc(owner *lease, t tenant, size int) ([]byte, error) {
 	return memory, nil
 }
 
+// pin keeps a batch until the lease is freed.
+func (a *arena) pin(owner *lease, g *given) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.pinned[g] == 0 {
+		g.record.Retain()
+		a.countBuffers(g.pinBytes)
+	}
+	a.pinned[g]++
+	owner.pinned = g
+}
+
+func (a *arena) unpin(g *given) {
+	delete(a.pinned, g)
+	g.record.Release()
+	a.countBuffers(-g.pinBytes)
+}
+
 func (a *arena) countBuffers(bytes int) {
 	a.used += bytes
 	a.account.Add(int64(bytes))
@@ -177,6 +197,11 @@ func (a *arena) free(l lease) {
 	a.account.Add(-int64(l.heapBytes))
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if l.pinned != nil {
+		if a.pinned[l.pinned]--; a.pinned[l.pinned] == 0 {
+			a.unpin(l.pinned)
+		}
+	}
 	for _, buffer := range l.buffers {
 		a.countBuffers(-cap(buffer))
 		memory.Recycle(buffer)
@@ -204,5 +229,8 @@ func (a *arena) close() {
 	a.prefaulting.Wait()
 	for s := range a.mapped {
 		a.unmap(s)
+	}
+	for g := range a.pinned {
+		a.unpin(g)
 	}
 }

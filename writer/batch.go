@@ -7,8 +7,8 @@ type batch struct {
 	amount
 	vectors []flat.Vector
 	ids     []int32 // each row's partition
-	// heldOutside is set if the vectors' memory lasts as long as the write, except for what this scratch has lent.
-	heldOutside *flat.Scratch
+	// source is the caller's batch, if a block may point into it. The vectors lie there or in the sorter's scratch.
+	source *given
 }
 
 func (b *batch) append(more *batch) {

@@ -20,7 +20,7 @@
 //     encoded and compressed. It lies in memory or in the spill file.
 //   - A sweep turns the segments of all partitions into fragments, and so frees the blocks.
 //
-// Each batch is copied into blocks, unless [Options.Held] lets them point into it. A partition that has a
+// Each batch is copied into blocks, unless it is in order and may be kept. A partition that has a
 // row group's worth of rows, or that the input seems to have left behind, is written to its file at once,
 // if it is among those whose files may stay open. All other rows wait for [Writer.Close]. Meanwhile they are swept
 // into memory when the partitions have enough rows to fill pages, and into the spill file when the budget runs out.

@@ -26,6 +26,10 @@ type given struct {
 	record     arrow.Record
 	keys, data []arrow.Array
 	before     int // how many rows the write has had before it
+
+	// mayPin lets blocks point into it, at a cost of pinBytes to the budget.
+	mayPin   bool
+	pinBytes int
 }
 
 func (in *input) check(rec arrow.Record) (_ *given, err error) {

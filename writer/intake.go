@@ -45,6 +45,12 @@ func (w *Writer) write(rec arrow.Record) error {
 	if err != nil {
 		return err
 	}
+	if w.held {
+		g.mayPin = true
+	} else if w.retains && int(rec.NumRows()) >= w.blockRows()/4 {
+		g.pinBytes = int(column.Underlying(rec))
+		g.mayPin = g.pinBytes <= min(w.limits.intakeBytes, 2*int(column.Size(rec)))
+	}
 	for from, rows := 0, int(rec.NumRows()); from < rows && w.ctx.Err() == nil; {
 		p := &piece{given: g, from: from}
 		if p.amount, err = g.cut(from, w.blockRows(), w.limits.blockBytes); err != nil {
@@ -129,8 +135,8 @@ func (w *Writer) route(p *piece) (err error) {
 		return err
 	}
 	p.batch = batch{amount: p.amount, vectors: data}
-	if w.held {
-		p.batch.heldOutside = &p.sorter.shredder.Scratch
+	if p.mayPin {
+		p.batch.source = p.given
 	}
 	p.batch.ids, err = p.sorter.router.route(keys, p.rows, func(row int) (int32, error) {
 		awaitTurn()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/column"
@@ -80,5 +81,26 @@ func TestRowsInKeyOrderDoNotWaitForTheEnd(t *testing.T) {
 	}
 	if files := must(w.Close()); len(files) != partitions || files[0].Rows != 2*perKey {
 		t.Errorf("%d files, the first with %d rows", len(files), files[0].Rows)
+	}
+}
+
+func TestASmallPartOfALargeBatchDoesNotKeepIt(t *testing.T) {
+	data := batchOf(longs(100_000, identity))
+	for rows, kept := range map[int64]bool{20_000: false, data.NumRows(): true} {
+		allocator := arrowmemory.NewCheckedAllocator(arrowmemory.NewGoAllocator())
+		whole := copyInto(allocator, []arrow.Record{data})[0]
+		part := whole.NewSlice(0, rows)
+		w := must(writer.New(t.Context(), memstore.New(), data.Schema(), writer.Options{Retains: true, Workers: 1}))
+		err := w.Write(part)
+		part.Release()
+		whole.Release()
+		for range 3 { // so that the first is stored
+			err = errors.Join(err, w.Write(data.NewSlice(0, 5000)))
+		}
+		if err != nil || kept != (allocator.CurrentAlloc() > 0) {
+			t.Errorf("%d rows keep %d bytes: %v", rows, allocator.CurrentAlloc(), err)
+		}
+		w.Abort()
+		allocator.AssertSize(t, 0)
 	}
 }

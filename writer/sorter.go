@@ -74,7 +74,7 @@ func (s *sorter) sortIntoBlock(rows *batch, partitions, cores int) (*block, erro
 	if err != nil {
 		return nil, err
 	}
-	if order != nil || rows.heldOutside == nil {
+	if order != nil || rows.source == nil {
 		forEach(len(blk.vectors), cores, func(i int) { s.fill(blk, rows, order, i) })
 	}
 	s.measure(blk)
@@ -139,7 +139,7 @@ func (s *sorter) sort(ids []int32, partitions int) {
 	s.counts, s.order = counts, order
 }
 
-// newBlock has room for the rows in an order, which is nil for their own. Held rows that keep theirs are in it already.
+// newBlock has room for the rows in an order, which is nil for their own. It points to rows that keep theirs, if it may.
 func (s *sorter) newBlock(rows *batch, order []int32) (_ *block, err error) {
 	blk := &block{vectors: make([]flat.Vector, len(rows.vectors)), untaken: rows.rows}
 	blk.lease = s.arena.newLease(len(blk.vectors) * int(unsafe.Sizeof(flat.Vector{})))
@@ -151,15 +151,18 @@ func (s *sorter) newBlock(rows *batch, order []int32) (_ *block, err error) {
 		}
 		return memory
 	}
-	inPlace := order == nil && rows.heldOutside != nil
+	inPlace := order == nil && rows.source != nil
+	if inPlace {
+		s.arena.pin(&blk.lease, rows.source)
+	}
 	for i := range blk.vectors {
 		switch src := &rows.vectors[i]; {
 		case s.originals[i] != i:
 			blk.vectors[i] = blk.vectors[s.originals[i]]
 		case inPlace && s.schema.repeated[i]:
-			blk.vectors[i] = rows.heldOutside.Detach(src.Groups(s.ends, alloc), alloc)
+			blk.vectors[i] = s.shredder.Scratch.Detach(src.Groups(s.ends, alloc), alloc)
 		case inPlace:
-			blk.vectors[i] = rows.heldOutside.Detach(*src, alloc)
+			blk.vectors[i] = s.shredder.Scratch.Detach(*src, alloc)
 		case s.schema.repeated[i]:
 			blk.vectors[i] = flat.LikeGroups(src, len(s.ends), alloc)
 		default:

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/skeplake/skep/internal/memory"
 )
@@ -72,6 +73,31 @@ func Footprint(rec arrow.Record) int64 {
 		arrays += countArrays(arr.Data())
 	}
 	return Size(rec) + arrayOverhead*arrays
+}
+
+// Underlying is [Footprint] for whoever keeps a batch long. It counts all of each buffer that the batch has a part of.
+func Underlying(rec arrow.Record) (bytes int64) {
+	seen := map[*arrowmemory.Buffer]bool{nil: true}
+	var visit func(arrow.ArrayData)
+	visit = func(data arrow.ArrayData) {
+		bytes += arrayOverhead
+		for _, buffer := range data.Buffers() {
+			for buffer != nil && buffer.Parent() != nil {
+				buffer = buffer.Parent()
+			}
+			if !seen[buffer] {
+				seen[buffer] = true
+				bytes += int64(cap(buffer.Buf()))
+			}
+		}
+		for _, child := range data.Children() {
+			visit(child)
+		}
+	}
+	for _, arr := range rec.Columns() {
+		visit(arr.Data())
+	}
+	return bytes
 }
 
 func countArrays(data arrow.ArrayData) int64 {
