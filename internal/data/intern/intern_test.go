@@ -44,14 +44,20 @@ func TestNumbersAgreeWithAMap(t *testing.T) {
 }
 
 func TestStringsThatDifferInOneByteOrInLengthStayApart(t *testing.T) {
+	for _, longest := range []int{8, 9, 60} {
+		checkStringsUpTo(t, longest)
+	}
+}
+
+func checkStringsUpTo(t *testing.T, longest int) {
 	var values []string
-	for size := range 60 {
+	for size := range longest + 1 {
 		values = append(values, strings.Repeat("\x00", size))
 		for at := range size {
 			values = append(values, strings.Repeat("\x00", at)+"x"+strings.Repeat("\x00", size-at-1))
 		}
 	}
-	values = append(values, values...)
+	values = slices.Repeat(values, 20)
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
 	v := flat.Vector{Rows: len(values), Offsets: []int32{0}}
 	for _, s := range values {

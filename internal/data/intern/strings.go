@@ -47,14 +47,15 @@ func printOf(s []byte, seed uint64) fingerprint {
 	return shortPrint(&padded, copy(padded[:], s))
 }
 
+// hash is cheap for a string of one word, since the other two then add nothing.
 func (p fingerprint) hash(seed uint64) uint64 {
-	return mix(mix(p.a^seed, p.b^seed^golden)^p.size, p.c^seed)
+	return mix(p.a+p.size, seed) ^ mix(p.b, seed*golden) ^ mix(p.c, ^seed*golden)
 }
 
 // Reset forgets all values, and makes room for the expected number of them.
 func (t *Strings) Reset(expected int) {
 	t.Values.Reset(0)
-	t.prints, t.seed = t.prints[:0], rand.Uint64()
+	t.prints, t.seed = t.prints[:0], rand.Uint64()|1<<63
 	t.reset(expected)
 }
 
@@ -63,6 +64,9 @@ func (t *Strings) Reset(expected int) {
 func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
 	var keys [64]key
 	for first := 0; first < len(ids); first += len(keys) {
+		if v.Width == 0 && len(t.prints) <= cachedValues {
+			first += t.findWords(v, first, ids[first:])
+		}
 		some := keys[:min(len(keys), len(ids)-first)]
 		t.prepareKeys(some, v, first)
 		for k := 0; ; k++ {
@@ -82,6 +86,36 @@ func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
 	}
 	return true
 }
+
+// findWords looks the strings of v up from number first on, as far as one that is new or is longer than a word.
+// It returns how many are done. Codes and flags are such strings.
+func (t *Strings) findWords(v *flat.Vector, first int, ids []int32) int {
+	const word = 8
+	slots, prints, seed, factor, shift := t.slots, t.prints, t.seed, t.factor, t.shift&63
+	data, start := v.Data, int(v.Offsets[first])
+	for i, end := range v.Offsets[first+1:][:len(ids)] {
+		size := uint64(int(end) - start)
+		if size > word || start+word > len(data) {
+			return i
+		}
+		a := binary.LittleEndian.Uint64(data[start:start+word]) & wordMasks[size]
+		for slot := mix(a+size, seed) * factor >> shift; ; slot++ {
+			id := slots[slot&uint64(len(slots)-1)] - 1
+			if id < 0 {
+				return i
+			}
+			if known := &prints[id]; known.a == a && known.size == size {
+				ids[i] = id
+				break
+			}
+		}
+		start = int(end)
+	}
+	return len(ids)
+}
+
+// wordMasks[n] keeps the first n bytes of a word.
+var wordMasks = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
 // findShort looks keys up as far as the first that is new or long, and returns its position.
 func (t *Strings) findShort(keys []key, ids []int32) int {
