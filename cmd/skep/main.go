@@ -16,7 +16,10 @@ import (
 	"github.com/skeplake/skep/internal/storage/waiting"
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	delayCollection()
+	os.Exit(run(os.Args[1:]))
+}
 
 // run returns the exit status: 0, 1 or 75 after an error, or 128 plus the number of the signal that ended the work.
 func run(args []string) int {

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/skeplake/skep/cmd/skep/internal/render"
 	"github.com/skeplake/skep/internal/data/types"
@@ -17,6 +19,16 @@ func limitMemory(budget int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		memory.LimitProcess(budget + budget/8 + memoryOverhead)
 	}
+}
+
+// delayCollection lets the heap reach 16 MiB, in place of 4, before the first garbage collection.
+// The libraries' tables take half of those 4, so even a small command would have two collections.
+func delayCollection() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // parseMemory reads the value of --memory.
