@@ -32,14 +32,18 @@ type stageShare struct {
 	Share float64 `json:"share"`
 }
 
-// stage is the goroutines that were started from one call stack. It is serial if no two of them ever had work at once.
-// Such a stage may hide behind the others on two cores, and still be the limit on sixteen.
+// stage is the goroutines that were started from one call stack.
 type stage struct {
-	name        string
-	ready       int // goroutines that work or could
-	parallel    bool
-	work, alone float64 // in seconds
+	name   string
+	ready  int     // goroutines that work or could
+	work   float64 // in seconds
+	alone  float64 // that part of it during which no other goroutine was ready
+	shared float64 // that part during which another of its own was
 }
+
+// serial is true of a stage whose goroutines take turns, apart from short overlaps as one hands over to the next.
+// It may hide behind the other stages on two cores, and still be the limit on sixteen.
+func (s *stage) serial() bool { return s.shared <= s.work/10 }
 
 type goroutine struct {
 	stage *stage // nil for the runtime's own, and the tracer's
@@ -110,6 +114,8 @@ func (l *timeline) advance(to trace.Time) {
 		g.stage.work += seconds
 		if l.ready == 1 {
 			g.stage.alone += seconds
+		} else if g.stage.ready > 1 {
+			g.stage.shared += seconds
 		}
 	}
 }
@@ -133,7 +139,6 @@ func (l *timeline) apply(event trace.Event) {
 		g.stage.ready += step
 		l.ready += step
 	}
-	g.stage.parallel = g.stage.parallel || g.stage.ready > 1
 	delete(l.working, g)
 	if working {
 		l.working[g] = true
@@ -187,11 +192,11 @@ func (l *timeline) share() (s serialShare) {
 	}
 	for _, st := range l.stages {
 		s.Alone += st.alone / all
-		if st.parallel {
-			s.Total += st.alone / all
-		} else {
+		if st.serial() {
 			s.Total += st.work / all
 			s.Stages = append(s.Stages, stageShare{st.name, st.work / all})
+		} else {
+			s.Total += st.alone / all
 		}
 	}
 	slices.SortFunc(s.Stages, func(a, b stageShare) int { return cmp.Compare(b.Share, a.Share) })

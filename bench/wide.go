@@ -145,7 +145,8 @@ func changeFeatures() []feature {
 		{
 			benchCase{Name: "merge", Title: "`MERGE` or upsert of 2%", job: job{
 				needs: []string{"changes.parquet"}, start: "requests",
-				duckdb: "SELECT t.* FROM " + duckRequests + " t ANTI JOIN 'changes.parquet' USING (request_id) UNION ALL BY NAME FROM 'changes.parquet'",
+				duckdb: "SELECT t.* FROM " + duckRequests + ` t ANTI JOIN 'changes.parquet' USING (request_id)
+					UNION ALL BY NAME FROM 'changes.parquet'`,
 				polars: "replaced(" + polarsRequests + ", pl.scan_parquet('changes.parquet'), 'request_id')",
 			}},
 			load("changes.parquet", "--upsert", "request_id"),
