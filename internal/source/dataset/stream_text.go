@@ -71,7 +71,7 @@ func smallFiles(files []*filePlan) (n int) {
 		size += f.Size
 		isSmall := size <= cells.ChunkSize || n == 0 && f.isCompressed && size <= largestCompressed
 		mayBeLong := f.isCompressed || !f.isText()
-		if !isSmall || f.isQueued() || mayBeLong && len(f.Dataset.files) == 1 || !f.isText() && f.copy != nil {
+		if !isSmall || f.isQueued() || mayBeLong && len(f.files) == 1 || !f.isText() && f.copy != nil {
 			break
 		}
 		n++

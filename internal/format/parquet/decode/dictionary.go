@@ -38,7 +38,8 @@ func newDictionary(e *element, p *page) (*dictionary, error) {
 	}
 	if p.isExpanded && e.width() > 0 && e.physical != format.Boolean { // the page is laid out as the values are
 		p.owner.Retain()
-		return &dictionary{values: &values{width: e.width(), count: p.count, data: p.body[:p.count*e.width()]}, page: p.owner}, nil
+		inPage := &values{width: e.width(), count: p.count, data: p.body[:p.count*e.width()]}
+		return &dictionary{values: inPage, page: p.owner}, nil
 	}
 	plain, err := newDecoder(e, format.Plain, p.body)
 	if err != nil {

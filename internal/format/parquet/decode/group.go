@@ -75,7 +75,8 @@ func (f *File) newGroupReader(ctx context.Context, index int, p *plan) *groupRea
 		limits.readAhead = min(limits.readAhead, localReadAhead)
 	}
 	g := &groupReader{
-		plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1, firstRow: group.firstRow, left: group.rows,
+		plan: p, leaves: make([]*cursor, len(p.leaves)), limits: limits, workers: 1,
+		firstRow: group.firstRow, left: group.rows,
 	}
 	var fixedBytes, textBytes int64 // of a row; nested values count as text
 	for _, c := range p.columns {
