@@ -25,7 +25,7 @@ const (
 	maxSegments   = 254
 )
 
-func (provider) PutCost(size int64) cloud.Cost { return cloud.PartsCost(size) }
+func (provider) PutMemory(int64) int64 { return cloud.RequestMemory }
 
 // checkName refuses a name that Azure would not take, or would change, so that a listing would not find it again.
 func checkName(key string) error {
@@ -44,9 +44,6 @@ func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, w
 		return err
 	}
 	client := p.client.NewBlockBlobClient(key)
-	if blocks := cloud.Parts(body, when); len(blocks) > 1 {
-		return p.putBlocks(ctx, client, blocks)
-	}
 	sum, err := checksum(body)
 	if err != nil {
 		return err
@@ -61,22 +58,42 @@ func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, w
 	return err
 }
 
-// putBlocks retries each step, since the upload would otherwise start again from its first byte.
-// The blocks of one that fails stay hidden until Azure discards them.
-func (p provider) putBlocks(ctx context.Context, client *blockblob.Client, blocks []*io.SectionReader) error {
-	// All writers of a key share its uncommitted blocks, so the ids are unique to this upload. They must be of one length.
-	upload := rand.Text()
-	ids := make([]string, len(blocks))
-	err := cloud.SendParts(ctx, len(blocks), func(ctx context.Context, i int) error {
-		ids[i] = base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", upload, i))
-		return p.stage(ctx, client, ids[i], blocks[i])
-	})
+// BeginParts implements [cloud.PartsProvider], and needs no request.
+func (p provider) BeginParts(_ context.Context, key string) (cloud.Multipart, error) {
+	return blockUpload{p, p.client.NewBlockBlobClient(key), rand.Text()}, checkName(key)
+}
+
+type blockUpload struct {
+	provider
+	blob *blockblob.Client
+	id   string
+}
+
+// blockID is unique to this upload, since all writers of a key share its uncommitted blocks. Ids must be of one length.
+func (u blockUpload) blockID(number int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", u.id, number-1))
+}
+
+func (u blockUpload) Send(ctx context.Context, number int, block *io.SectionReader) error {
+	sum, err := checksum(block)
 	if err != nil {
 		return err
 	}
+	options := &blockblob.StageBlockOptions{TransactionalValidation: sum}
+	return u.limits.Retry(ctx, u.Explain, func() error {
+		_, err := u.blob.StageBlock(ctx, u.blockID(number), fromStart(block), options)
+		return err
+	})
+}
+
+func (u blockUpload) Complete(ctx context.Context, count int) error {
+	ids := make([]string, count)
+	for i := range ids {
+		ids[i] = u.blockID(i + 1)
+	}
 	var discarded bool
-	err = p.limits.Retry(ctx, p.Explain, func() error {
-		_, err := client.CommitBlockList(ctx, ids, nil)
+	err := u.limits.Retry(ctx, u.Explain, func() error {
+		_, err := u.blob.CommitBlockList(ctx, ids, nil)
 		discarded = bloberror.HasCode(err, bloberror.InvalidBlockList)
 		return err
 	})
@@ -86,16 +103,8 @@ func (p provider) putBlocks(ctx context.Context, client *blockblob.Client, block
 	return err
 }
 
-func (p provider) stage(ctx context.Context, client *blockblob.Client, id string, block *io.SectionReader) error {
-	sum, err := checksum(block)
-	if err != nil {
-		return err
-	}
-	return p.limits.Retry(ctx, p.Explain, func() error {
-		_, err := client.StageBlock(ctx, id, fromStart(block), &blockblob.StageBlockOptions{TransactionalValidation: sum})
-		return err
-	})
-}
+// Abort has no request to make. The blocks stay hidden until Azure discards them.
+func (blockUpload) Abort(context.Context) {}
 
 func fromStart(body *io.SectionReader) io.ReadSeekCloser {
 	return streaming.NopCloser(cloud.FromStart(body))

@@ -100,12 +100,8 @@ func (p provider) object(key, tag string) *storage.ObjectHandle {
 	return object
 }
 
-func (provider) PutCost(size int64) cloud.Cost {
-	return cloud.Cost{Memory: chunkSize(size), Connections: 1}
-}
-
-// chunkSize is that of the SDK's buffer. An object that is smaller than a chunk takes one request.
-func chunkSize(size int64) int64 {
+// PutMemory is the chunk size. An object that is smaller than a chunk takes one request.
+func (provider) PutMemory(size int64) int64 {
 	return min((size/googleapi.MinUploadChunkSize+1)*googleapi.MinUploadChunkSize, maxChunkSize)
 }
 
@@ -118,7 +114,7 @@ func (p provider) Put(ctx context.Context, key string, body *io.SectionReader, w
 	defer cancel()
 	writer, err := p.blobs.NewWriter(ctx, key, &blob.WriterOptions{
 		ContentType: cloud.ContentType,
-		BufferSize:  int(chunkSize(body.Size())),
+		BufferSize:  int(p.PutMemory(body.Size())),
 		BeforeWrite: useObject(object),
 	})
 	if err != nil {

@@ -3,15 +3,12 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"io"
-	"io/fs"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/memory"
-	"github.com/skeplake/skep/internal/storage/winddown"
 )
 
 const (
@@ -23,7 +20,7 @@ const (
 	spoolAbove = 256 << 10
 )
 
-// batch collects each object locally and sends it, in the background, once it is closed.
+// batch collects each object locally and sends it, in the background, once it is closed or has filled a part.
 type batch struct {
 	store store
 
@@ -80,19 +77,10 @@ func (b *batch) Sync(ctx context.Context) error {
 	return cmp.Or(b.err, ctx.Err())
 }
 
-// send starts the upload as soon as there are memory and connections for it.
+// send starts what is left of the upload as soon as there are memory and connections for it.
 func (b *batch) send(u *upload) error {
 	s := b.store
-	cost := s.provider.PutCost(u.size)
-	size, descriptors := int64(cap(u.data))+cost.Memory, cost.Connections
-	if u.spool != nil {
-		descriptors++
-	}
-	err := u.pipeline.Acquire(u.ctx, size)
-	if err == nil {
-		u.held = size
-		err = s.uploads.Acquire(u.ctx, descriptors)
-	}
+	last, err := u.takePart()
 	if err != nil {
 		u.discard()
 		return err
@@ -103,11 +91,8 @@ func (b *batch) send(u *upload) error {
 	b.running[done] = true
 	b.mu.Unlock()
 	go func() {
-		ctx, cancel := winddown.After(u.ctx, cancelGrace)
-		defer cancel()
-		err := s.put(ctx, u.key, u.body(), Condition{})
+		err := u.finish(last)
 		u.discard()
-		s.uploads.Release(descriptors)
 		b.mu.Lock()
 		b.err = cmp.Or(b.err, err)
 		delete(b.running, done)
@@ -116,82 +101,4 @@ func (b *batch) send(u *upload) error {
 		close(done)
 	}()
 	return nil
-}
-
-type upload struct {
-	ctx      context.Context
-	batch    *batch
-	pipeline *memory.Pipeline
-	held     int64 // of pipeline
-	key      string
-	size     int64
-	data     []byte           // the object, while it is small
-	spool    *memory.TempFile // the object, after that
-	ended    bool
-	err      error
-}
-
-func (u *upload) check() error {
-	if u.ended {
-		return fs.ErrClosed
-	}
-	return cmp.Or(u.err, u.ctx.Err())
-}
-
-func (u *upload) Write(p []byte) (int, error) {
-	if err := u.check(); err != nil {
-		return 0, err
-	}
-	u.size += int64(len(p))
-	if u.size <= spoolAbove {
-		u.data = append(u.data, p...)
-	} else if u.err = u.writeSpool(p); u.err != nil {
-		return 0, u.err
-	}
-	return len(p), nil
-}
-
-func (u *upload) writeSpool(p []byte) (err error) {
-	if u.spool == nil {
-		if u.spool, err = memory.NewTempFile(""); err != nil {
-			return err
-		}
-		_, err = u.spool.Write(u.data)
-		u.data = nil
-		if err != nil {
-			return err
-		}
-	}
-	_, err = u.spool.Write(p)
-	return err
-}
-
-func (u *upload) body() *io.SectionReader {
-	if u.spool == nil {
-		return sectionOf(u.data)
-	}
-	return io.NewSectionReader(u.spool, 0, u.size)
-}
-
-func (u *upload) Close() error {
-	if err := u.check(); err != nil {
-		u.Abort()
-		return err
-	}
-	u.ended = true
-	return u.batch.send(u)
-}
-
-func (u *upload) Abort() {
-	if !u.ended {
-		u.ended = true
-		u.discard()
-	}
-}
-
-func (u *upload) discard() {
-	u.data = nil
-	_ = u.spool.Close()
-	u.pipeline.Release(u.held)
-	u.batch.forget()
 }

@@ -1,55 +1,160 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"iter"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/skeplake/skep/internal/storage/winddown"
 )
 
 const (
-	// partSize is also the most that goes in one request, unless the put has a condition.
-	partSize = 8 << 20
-	// maxParts is S3's limit. Parts grow to stay within it.
-	maxParts      = 10_000
 	parallelParts = 8
-	// requestMemory is for the buffers through which one request's body is hashed and sent.
-	requestMemory = 64 << 10
+	// RequestMemory is for the buffers through which a body is hashed and sent, if the SDK makes no copy of it.
+	RequestMemory = 64 << 10
 )
 
-// Parts cuts the body of a put into the sections that go in a request each. A put with a condition stays whole:
-// S3's imitators may ignore it otherwise, and on Azure writers that race would discard each other's blocks.
-func Parts(body *io.SectionReader, when Condition) []*io.SectionReader {
-	if body.Size() <= partSize || when != (Condition{}) {
-		return []*io.SectionReader{body}
-	}
-	var parts []*io.SectionReader
-	size := max(partSize, (body.Size()+maxParts-1)/maxParts)
-	for offset := int64(0); offset < body.Size(); offset += size {
-		parts = append(parts, io.NewSectionReader(body, offset, min(size, body.Size()-offset)))
-	}
-	return parts
+// PartsProvider is a [Provider] whose cloud takes a large object in parts, several at a time.
+type PartsProvider interface {
+	// BeginParts makes one try to start an upload.
+	BeginParts(ctx context.Context, key string) (Multipart, error)
 }
 
-// SendParts calls send for each of so many parts, several at a time, until one fails.
-func SendParts(ctx context.Context, count int, send func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelParts)
-	for i := range count {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
+// Multipart is an upload in parts. Its methods do their own retrying, so that it need not start again from its first byte.
+type Multipart interface {
+	// Send stores a part. They are numbered from 1, and sent concurrently.
+	Send(ctx context.Context, number int, body *io.SectionReader) error
+	// Complete makes the object of all parts, which are so many.
+	Complete(ctx context.Context, count int) error
+	// Abort discards the parts, even if ctx has ended.
+	Abort(ctx context.Context)
+}
+
+// partSize is the size of a part that is not the last. Some stores want all alike, so it grows only
+// where S3's limit of 10,000 parts comes near.
+func partSize(number int) int64 {
+	if number > 9000 {
+		return 4 << 30
+	}
+	return 8 << 20
+}
+
+type part struct {
+	body    *io.SectionReader
+	isLast  bool
+	release func() // called once body is no longer needed; may be nil
+}
+
+func partsOf(body *io.SectionReader) iter.Seq[part] {
+	return func(yield func(part) bool) {
+		for number, offset := 1, int64(0); offset < body.Size(); number++ {
+			size := min(partSize(number), body.Size()-offset)
+			if !yield(part{body: io.NewSectionReader(body, offset, size), isLast: offset+size == body.Size()}) {
+				return
 			}
-			return send(ctx, i)
-		})
+			offset += size
+		}
 	}
-	return group.Wait()
 }
 
-// PartsCost is the cost of a put that sends its [Parts] straight from its body.
-func PartsCost(size int64) Cost {
-	requests := min(max((size+partSize-1)/partSize, 1), parallelParts)
-	return Cost{Memory: requests * requestMemory, Connections: requests}
+var errUnfinished = errors.New("the upload was given up before its end")
+
+// putParts stores the parts as one object if they go on to the last, and otherwise nothing.
+func (s store) putParts(ctx context.Context, provider PartsProvider, key string, parts iter.Seq[part]) error {
+	var upload Multipart
+	err := s.policy.Retry(ctx, s.provider.Explain, func() (err error) {
+		upload, err = provider.BeginParts(ctx, key)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	sends, sending := errgroup.WithContext(ctx)
+	sends.SetLimit(parallelParts)
+	count, isWhole := 0, false
+	for p := range parts {
+		count++
+		number := count
+		isWhole = p.isLast
+		sends.Go(func() error {
+			if p.release != nil {
+				defer p.release()
+			}
+			return upload.Send(sending, number, p.body)
+		})
+		if isWhole || sending.Err() != nil {
+			break
+		}
+	}
+	if err = sends.Wait(); err == nil && !isWhole {
+		err = cmp.Or(ctx.Err(), errUnfinished)
+	}
+	if err == nil {
+		err = upload.Complete(ctx, count)
+	}
+	if err != nil {
+		upload.Abort(ctx)
+	}
+	return err
+}
+
+// partStream sends the parts of an object while later ones are still being written.
+type partStream struct {
+	parts  chan part
+	cancel context.CancelFunc
+	ended  chan struct{}
+	err    error // set before ended is closed
+}
+
+func (s store) newPartStream(ctx context.Context, provider PartsProvider, key string) *partStream {
+	writing, cancel := context.WithCancel(ctx)
+	p := &partStream{parts: make(chan part), cancel: cancel, ended: make(chan struct{})}
+	arrivals := func(yield func(part) bool) {
+		for more := true; more; {
+			select {
+			case next := <-p.parts:
+				more = yield(next)
+			case <-writing.Done():
+				more = false
+			}
+		}
+	}
+	go func() {
+		defer close(p.ended)
+		ctx, cancel := winddown.After(writing, cancelGrace)
+		defer cancel()
+		p.err = s.do(ctx, "write", key, func(key string) error { return s.putParts(ctx, provider, key, arrivals) })
+		if errors.Is(p.err, errUnfinished) {
+			p.err = writing.Err()
+		}
+	}()
+	return p
+}
+
+// add waits until the next part can be sent. After the last, it waits for the object.
+func (p *partStream) add(next part) error {
+	select {
+	case p.parts <- next:
+		if !next.isLast {
+			return nil
+		}
+	case <-p.ended:
+		if next.release != nil {
+			next.release()
+		}
+	}
+	<-p.ended
+	return p.err
+}
+
+// stop discards the parts, unless they have become the object.
+func (p *partStream) stop() {
+	p.cancel()
+	<-p.ended
 }
 
 // FromStart gives each try a reader of its own, since the transport may still be reading that of the last.

@@ -28,16 +28,10 @@ type Provider interface {
 	Delete(ctx context.Context, key, tag string) error
 	// Put stores all of body or nothing.
 	Put(ctx context.Context, key string, body *io.SectionReader, when Condition) error
-	// PutCost is what Put holds for a body of the given size.
-	PutCost(size int64) Cost
+	// PutMemory is how many bytes Put holds for a body of the given size.
+	PutMemory(size int64) int64
 	// Explain rewords an error of the cloud's SDK, without credentials.
 	Explain(err error) *Error
-}
-
-// Cost is what a put holds while it runs.
-type Cost struct {
-	Memory      int64
-	Connections int64
 }
 
 // Condition limits a put to a key that is free, or to the object with a tag. The zero value always holds.

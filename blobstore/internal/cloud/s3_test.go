@@ -51,6 +51,27 @@ func TestS3FailedUploadLeavesNoPartsAndPrintsNothing(t *testing.T) {
 	})
 	st.WantError(t, "a cancelled upload", s.Put(ctx, "key", data), context.Canceled)
 
+	// A batch sends parts before the object has ended.
+	for name, end := range map[string]func(blobstore.Upload, context.CancelFunc) error{
+		"abort":   func(u blobstore.Upload, _ context.CancelFunc) error { u.Abort(); return fs.ErrClosed },
+		"cancel":  func(u blobstore.Upload, cancel context.CancelFunc) error { cancel(); return u.Close() },
+		"refusal": func(u blobstore.Upload, _ context.CancelFunc) error { return u.Close() },
+	} {
+		if name == "refusal" {
+			proxy.MeddleOnce(secondPart, emulator.Reply(http.StatusForbidden, ""))
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		batch := s.NewBatch()
+		upload, err := batch.Create(ctx, name)
+		testenv.Check(t, err)
+		_, err = upload.Write(data)
+		testenv.Check(t, err)
+		if errors.Join(end(upload, cancel), batch.Sync(t.Context())) == nil {
+			t.Errorf("%s: the upload succeeded", name)
+		}
+		cancel()
+	}
+
 	st.WantKeys(t, s)
 	reply, err := http.Get(proxy.Endpoint + "/" + emulator.Bucket + "?uploads")
 	testenv.Check(t, err)
@@ -63,6 +84,27 @@ func TestS3FailedUploadLeavesNoPartsAndPrintsNothing(t *testing.T) {
 	if printed.Len() > 0 {
 		t.Errorf("printed %q", &printed)
 	}
+}
+
+func TestS3SendsAPartWhileTheObjectIsOpen(t *testing.T) {
+	s, proxy := behindProxy(t, emulator.FakeS3)
+	arrived := make(chan struct{})
+	proxy.MeddleOnce(isLaterPart, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		close(arrived)
+		next.ServeHTTP(w, r)
+	})
+	batch, data := s.NewBatch(), st.Noise(16<<20+1)
+	upload, err := batch.Create(t.Context(), "key")
+	testenv.Check(t, err)
+	for piece := range slices.Chunk(data, 100_001) {
+		_, err = upload.Write(piece)
+		testenv.Check(t, err)
+	}
+	<-arrived
+	testenv.Check(t, batch.Sync(t.Context())) // which does not wait for an open upload
+	st.WantKeys(t, s)
+	testenv.Check(t, errors.Join(upload.Close(), batch.Sync(t.Context())))
+	st.WantContent(t, s, "key", data)
 }
 
 func TestS3DeleteDropsAConditionThatTheStoreLacks(t *testing.T) {

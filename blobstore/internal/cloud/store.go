@@ -181,8 +181,13 @@ func (s store) PutIfUnchanged(ctx context.Context, info blobstore.Info, data []b
 
 func (s store) IsProven() bool { return s.conditional.Load() }
 
+// put sends a body with a condition whole: S3's imitators may ignore the condition otherwise,
+// and on Azure writers that race would discard each other's parts.
 func (s store) put(ctx context.Context, key string, body *io.SectionReader, when Condition) error {
 	return s.request(ctx, "write", key, func(key string) error {
+		if provider, ok := s.provider.(PartsProvider); ok && body.Size() > partSize(1) && when == (Condition{}) {
+			return s.putParts(ctx, provider, key, partsOf(body))
+		}
 		return s.provider.Put(ctx, key, FromStart(body), when)
 	})
 }
