@@ -16,11 +16,10 @@ import (
 // A write of held rows is short, and likely one of many. It has recycled buffers in place of slabs, which
 // each such write would have to map anew.
 type arena struct {
-	recycles    bool
-	account     *memory.Account
-	slabBytes   int
-	prefaulting sync.WaitGroup
-	sitOut      atomic.Int32 // slabs to go before huge pages get another try
+	recycles  bool
+	account   *memory.Account
+	slabBytes int
+	sitOut    atomic.Int32 // slabs to go before huge pages get another try
 
 	mu       sync.Mutex
 	mapped   map[*slab]struct{}
@@ -44,6 +43,8 @@ const (
 type slab struct {
 	memory []byte
 	taken  int
+	backed int  // how much of it has been given pages
+	huge   bool // it has asked for huge pages
 	leases int
 }
 
@@ -55,8 +56,8 @@ type lease struct {
 	heapBytes int      // what it takes to describe the owner
 }
 
-// slabsAhead is how many idle slabs the arena prepares before they are needed.
-const slabsAhead = 2
+// hugePage is the step in which a slab gets its pages.
+const hugePage = 2 << 20
 
 func newArena(account *memory.Account, slabBytes int, recycles bool) *arena {
 	return &arena{recycles: recycles, account: account, slabBytes: slabBytes, mapped: map[*slab]struct{}{}, pinned: map[*given]int{}}
@@ -78,7 +79,7 @@ func (a *arena) inUse() int {
 func (a *arena) fits(size int) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.account.Fits(int64(size + (slabsAhead-len(a.idle))*a.slabBytes))
+	return a.account.Fits(int64(size + (1-len(a.idle))*a.slabBytes))
 }
 
 // trim gives idle slabs back to the system until the account is within the budget.
@@ -86,7 +87,6 @@ func (a *arena) trim() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for len(a.idle) > 0 && (a.draining || !a.account.Fits(0)) {
-		a.prefaulting.Wait()
 		a.unmap(pop(&a.idle))
 	}
 }
@@ -94,7 +94,6 @@ func (a *arena) trim() {
 // drain says that nothing more will be allocated. Each slab then goes back to the system as soon as it is free,
 // which makes room for the last row groups and for the system's cache of the files.
 func (a *arena) drain() {
-	a.prefaulting.Wait()
 	a.mu.Lock()
 	a.draining = true
 	a.mu.Unlock()
@@ -103,30 +102,48 @@ func (a *arena) drain() {
 
 // alloc returns memory with any content, which lasts until the lease is freed.
 func (a *arena) alloc(owner *lease, t tenant, size int) ([]byte, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if a.recycles {
-		buffer := memory.Buffer(size)
-		owner.buffers = append(owner.buffers, buffer)
-		a.countBuffers(cap(buffer))
-		return buffer[:size:size], nil
+		return a.allocBuffer(owner, size), nil
 	}
-	s := a.current[t]
-	if s == nil || s.taken+size > len(s.memory) {
-		var err error
-		if s, err = a.nextSlab(size); err != nil {
-			return nil, fmt.Errorf("allocate memory for rows (a smaller budget may fit): %w", err)
-		}
-		a.current[t] = s
-		a.used += len(s.memory)
+	a.mu.Lock()
+	s, err := a.slabWithRoom(t, size)
+	if err != nil {
+		a.mu.Unlock()
+		return nil, fmt.Errorf("allocate memory for rows (a smaller budget may fit): %w", err)
 	}
 	if !slices.Contains(owner.slabs, s) {
 		owner.slabs = append(owner.slabs, s)
 		s.leases++
 	}
-	memory := s.memory[s.taken : s.taken+size : s.taken+size]
-	s.taken += (size + 15) &^ 15
+	memory, fresh := s.take(size)
+	a.mu.Unlock()
+
+	// Pages come cheaper together than by a fault each.
+	const slabsToSitOut = 7
+	if prefault(s.memory, fresh, s.huge) {
+		a.sitOut.Store(slabsToSitOut)
+	}
 	return memory, nil
+}
+
+// take returns the slab's next bytes, and what has to be given pages for them.
+func (s *slab) take(size int) (memory, fresh []byte) {
+	memory = s.memory[s.taken : s.taken+size : s.taken+size]
+	s.taken += (size + 15) &^ 15
+	if s.taken > s.backed {
+		fresh = s.memory[s.backed:min((s.taken+hugePage-1)/hugePage*hugePage, len(s.memory))]
+		s.backed += len(fresh)
+	}
+	return memory, fresh
+}
+
+func (a *arena) allocBuffer(owner *lease, size int) []byte {
+	buffer := memory.Buffer(size)
+	owner.buffers = append(owner.buffers, buffer)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.countBuffers(cap(buffer))
+	return buffer[:size:size]
 }
 
 // pin keeps a batch until the lease is freed.
@@ -152,26 +169,17 @@ func (a *arena) countBuffers(bytes int) {
 	a.account.Add(int64(bytes))
 }
 
-func (a *arena) nextSlab(size int) (*slab, error) {
-	if size > a.slabBytes || len(a.mapped) == 0 { // a small job pays only for the pages that it touches
-		return a.mapSlab(max(size, a.slabBytes))
+func (a *arena) slabWithRoom(t tenant, size int) (s *slab, err error) {
+	if s = a.current[t]; s != nil && s.taken+size <= len(s.memory) {
+		return s, nil
 	}
-	// Fresh memory costs more than filling it, so another core prepares a slab ahead.
-	for len(a.idle) < slabsAhead {
-		s, err := a.mapSlab(a.slabBytes)
-		if err != nil {
-			return nil, err
-		}
-		a.idle = append(a.idle, s)
-		a.prefaulting.Go(func() {
-			const slabsToSitOut = 7
-			if prefault(s.memory, a.sitOut.Add(-1) < 0) {
-				a.sitOut.Store(slabsToSitOut)
-			}
-		})
+	if size <= a.slabBytes && len(a.idle) > 0 {
+		s = pop(&a.idle)
+	} else if s, err = a.mapSlab(max(size, a.slabBytes)); err != nil {
+		return nil, err
 	}
-	s := a.idle[0]
-	a.idle = slices.Delete(a.idle, 0, 1)
+	a.current[t] = s
+	a.used += len(s.memory)
 	return s, nil
 }
 
@@ -181,6 +189,10 @@ func (a *arena) mapSlab(size int) (*slab, error) {
 		return nil, err
 	}
 	s := &slab{memory: mapping}
+	if len(a.mapped) == 0 { // a small job pays only for the pages that it touches
+		s.backed = min(size, 2*hugePage)
+	}
+	s.huge = a.sitOut.Add(-1) < 0 && askForHugePages(mapping[s.backed:])
 	a.mapped[s] = struct{}{}
 	a.account.Add(int64(size))
 	return s, nil
@@ -226,7 +238,6 @@ func (a *arena) free(l lease) {
 
 // close frees all memory. Nothing may be reading it.
 func (a *arena) close() {
-	a.prefaulting.Wait()
 	for s := range a.mapped {
 		a.unmap(s)
 	}

@@ -103,7 +103,7 @@ func (w *Writer) canFillPages() bool {
 	}
 	unshrunk := 0
 	for _, p := range w.partitions {
-		if p.inBlocks.rows < encode.FewestPageRows*3/2 { // with a margin, since partitions fill unevenly
+		if p.inBlocks.rows < encode.FewestPageRows*5/4 { // with a margin, since partitions fill unevenly
 			unshrunk += p.inBlocks.bytes
 		}
 	}

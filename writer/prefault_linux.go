@@ -6,19 +6,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// prefault has the kernel back memory, which may be in use meanwhile, with pages.
-// If asked, it takes huge ones until one is dearer than 512 small ones, and reports
-// that. It happens when the kernel has to compact memory, or a hypervisor has
-// taken the free huge pages back. All of this is advice, which may be declined.
-func prefault(memory []byte, huge bool) (hugeWasSlow bool) {
-	const hugePage, smallPagesTime = 2 << 20, time.Millisecond
-	huge = huge && unix.Madvise(memory, unix.MADV_HUGEPAGE) == nil
-	for at := 0; at < len(memory); at += hugePage {
+// All of this is advice, which the kernel may decline.
+
+func askForHugePages(memory []byte) bool { return unix.Madvise(memory, unix.MADV_HUGEPAGE) == nil }
+
+// prefault has the kernel back a part of a slab, which may be in use meanwhile, with pages.
+// If the slab has huge ones and one is dearer than 512 small ones, it changes to those, and reports that.
+// It happens when the kernel has to compact memory, or a hypervisor has taken the free huge pages back.
+func prefault(slab, part []byte, huge bool) (hugeWasSlow bool) {
+	const smallPagesTime = time.Millisecond
+	for at := 0; at < len(part); at += hugePage {
 		start := time.Now()
-		_ = unix.Madvise(memory[at:min(at+hugePage, len(memory))], unix.MADV_POPULATE_WRITE)
+		_ = unix.Madvise(part[at:min(at+hugePage, len(part))], unix.MADV_POPULATE_WRITE)
 		if huge && time.Since(start) > smallPagesTime {
 			huge, hugeWasSlow = false, true
-			_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE)
+			_ = unix.Madvise(slab, unix.MADV_NOHUGEPAGE)
 		}
 	}
 	return hugeWasSlow

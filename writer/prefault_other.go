@@ -2,4 +2,6 @@
 
 package writer
 
-func prefault([]byte, bool) (hugeWasSlow bool) { return false }
+func askForHugePages([]byte) bool { return false }
+
+func prefault(_, _ []byte, _ bool) (hugeWasSlow bool) { return false }
