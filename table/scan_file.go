@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -249,8 +250,18 @@ func (f *fileScan) column(rec arrow.Record, source int, at places) (arrow.Array,
 	case key == len(f.keys):
 		return f.path.repeat(rows)
 	}
+	if end := at.first + int64(rows); end <= sharedPositions && len(at.runs) == 1 && at.runs[0].From == 0 {
+		return column.FromValues(arrow.PrimitiveTypes.Int64, firstPositions()[at.first:end:end], nil), nil
+	}
 	return column.FromValues(arrow.PrimitiveTypes.Int64, at.positions(rows), nil), nil
 }
+
+const sharedPositions = 64 << 10
+
+// firstPositions serves all files, since making the positions of a small one costs as much as reading a column.
+var firstPositions = sync.OnceValue(func() []int64 {
+	return places{runs: []column.Run{{To: sharedPositions}}}.positions(sharedPositions)
+})
 
 // constant stretches one value over batches of any length.
 type constant struct{ value, run arrow.Array }

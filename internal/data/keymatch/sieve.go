@@ -18,7 +18,9 @@ type Sieve struct{ bits [1 << sieveBits / 64]uint64 }
 
 // Add takes the keys in some columns.
 func (s *Sieve) Add(key []arrow.Array) {
-	for _, hash := range hashesOf(key) {
+	hashes := hashesOf(key)
+	defer free(hashes)
+	for _, hash := range hashes {
 		hash >>= 64 - sieveBits
 		s.bits[hash/64] |= 1 << (hash % 64)
 	}
@@ -26,13 +28,20 @@ func (s *Sieve) Add(key []arrow.Array) {
 
 // Pass returns the rows whose keys may have been added. It is safe for concurrent use.
 func (s *Sieve) Pass(key []arrow.Array) (rows []int32) {
-	for row, hash := range hashesOf(key) {
+	hashes := hashesOf(key)
+	defer free(hashes)
+	for row, hash := range hashes {
 		if hash >>= 64 - sieveBits; s.bits[hash/64]&(1<<(hash%64)) != 0 {
 			rows = append(rows, int32(row))
 		}
 	}
 	return rows
 }
+
+// pool has the memory for hashes, which would otherwise be fresh for each batch of a large table.
+var pool column.Pool
+
+func free(words []uint64) { pool.Free(column.Reinterpret[byte](words[:cap(words)])) }
 
 // hashesOf gives equal keys equal hashes.
 func hashesOf(key []arrow.Array) (hashes []uint64) {
@@ -49,6 +58,7 @@ func hashesOf(key []arrow.Array) (hashes []uint64) {
 		for row, word := range words {
 			words[row] = intern.Hash(word)
 		}
+		free(hashes)
 		hashes = words
 	}
 	return hashes
@@ -56,15 +66,21 @@ func hashesOf(key []arrow.Array) (hashes []uint64) {
 
 // wordsOf gives equal values equal numbers. It does not tell decimals or nested values apart.
 func wordsOf(arr arrow.Array) []uint64 {
-	if width := column.Width(arr.DataType()); width > 0 && width <= 8 {
+	id, width := arr.DataType().ID(), column.Width(arr.DataType())
+	if width > 0 && width <= 8 && id != arrow.INT64 {
 		return rowkey.Words(arr)
 	}
-	words := make([]uint64, arr.Len())
-	if id := arr.DataType().ID(); id == arrow.STRING || id == arrow.BINARY {
+	words := column.Reinterpret[uint64](pool.Allocate(8 * arr.Len()))
+	switch id {
+	case arrow.INT64:
+		copy(words, column.Values[uint64](arr))
+	case arrow.STRING, arrow.BINARY:
 		texts := column.StringsOf(arr)
 		for row := range words {
 			words[row] = xxh3.Hash(texts.At(row))
 		}
+	default:
+		clear(words)
 	}
 	return words
 }
