@@ -96,3 +96,15 @@ func TestKeysSortAndCompareAsTheirRowsDo(t *testing.T) {
 		}
 	}
 }
+
+func TestDifferingTellsZerosApartButNotNaNs(t *testing.T) {
+	otherNaN := math.Float64frombits(math.Float64bits(math.NaN()) ^ 1<<63)
+	a := column.FromValues(arrow.PrimitiveTypes.Float64, []float64{1, 0, math.NaN(), math.NaN(), 2}, nil)
+	b := column.FromValues(arrow.PrimitiveTypes.Float64, []float64{1, math.Copysign(0, -1), otherNaN, 3, 4}, nil)
+	for columns := 1; columns <= 2; columns++ { // one alone is compared without keys
+		got, err := rowkey.Differing(slices.Repeat([]arrow.Array{a}, columns), slices.Repeat([]arrow.Array{b}, columns))
+		if err != nil || !slices.Equal(got, []int32{1, 3, 4}) {
+			t.Errorf("with %d columns the rows %v differ, %v; want 1, 3 and 4", columns, got, err)
+		}
+	}
+}
