@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -87,26 +86,48 @@ func (w *fileRewrite) run(ctx context.Context, parquet *decode.File) error {
 	if err != nil {
 		return err
 	}
-	splices := w.splicer != nil && w.splicer.Accepts(parquet)
-	for group := range parquet.RowGroups() {
-		from, to := parquet.FirstRow(group), parquet.FirstRow(group+1)
-		patches := all.within(from, to)
-		if len(patches.patches) == 0 && w.deleted.HasAll(from, to) {
-			continue
+	if w.splicer != nil && !w.splicer.Accepts(parquet) {
+		w.splicer = nil
+	}
+	if parquet.RowGroups() == 1 {
+		return w.runGroup(ctx, parquet, 0, all)
+	}
+	next := 0
+	groups := column.Ordered(ctx, w.schema, column.OrderedOptions{Batches: 2}, func(context.Context) (column.Task, error) {
+		if next == parquet.RowGroups() {
+			return nil, io.EOF
 		}
-		isGood := parquet.GroupSize(group) >= w.goodBytes || to-from >= goodGroupRows
-		if splices && isGood && !w.deleted.HasAny(from, to) {
-			if err = w.spliceGroup(ctx, parquet, group, patches); errors.Is(err, splice.ErrTooLarge) {
-				err = w.readGroup(ctx, parquet, group, patches)
+		group := next
+		next++
+		return func(ctx context.Context, emit func(arrow.Record) error) (err error) {
+			own := *w
+			if own.fileScan, err = w.newFileScan(w.file, emit); err != nil {
+				return err
 			}
-		} else {
-			err = w.readGroup(ctx, parquet, group, patches)
-		}
-		if err != nil {
+			own.deleted = w.deleted
+			return own.runGroup(ctx, parquet, group, all)
+		}, nil
+	})
+	return column.EachBatch(groups, func(rec arrow.Record) error {
+		rec.Retain()
+		return w.emit(rec)
+	})
+}
+
+// runGroup splices a row group if it is of a good size and loses no row, and otherwise passes on its rows.
+func (w *fileRewrite) runGroup(ctx context.Context, parquet *decode.File, group int, all patcher) error {
+	from, to := parquet.FirstRow(group), parquet.FirstRow(group+1)
+	patches := all.within(from, to)
+	if len(patches.patches) == 0 && w.deleted.HasAll(from, to) {
+		return nil
+	}
+	isGood := parquet.GroupSize(group) >= w.goodBytes || to-from >= goodGroupRows
+	if w.splicer != nil && isGood && !w.deleted.HasAny(from, to) {
+		if err := w.spliceGroup(ctx, parquet, group, patches); !errors.Is(err, splice.ErrTooLarge) {
 			return err
 		}
 	}
-	return nil
+	return w.readGroup(ctx, parquet, group, patches)
 }
 
 // findChanges sets w.deleted to all the rows that the file loses, and returns the patches of the others.
@@ -131,20 +152,20 @@ func (w *fileRewrite) readGroup(ctx context.Context, parquet *decode.File, group
 	}
 	return parquet.ReadGroup(ctx, group, w.stored, func(rec arrow.Record) error {
 		defer rec.Release()
-		arrays := slices.Clone(rec.Columns())
-		if err := patches.apply(w.position, w.layout.dataIndexes(), arrays); err != nil {
+		changed, err := patches.apply(w.position, w.layout.dataIndexes(), rec)
+		if err != nil {
 			return err
 		}
-		return w.accept(array.NewRecord(rec.Schema(), arrays, rec.NumRows()))
+		return w.accept(changed)
 	})
 }
 
 func (w *fileRewrite) spliceGroup(ctx context.Context, parquet *decode.File, group int, patches patcher) error {
 	position := parquet.FirstRow(group)
-	edit := splice.Edit{Columns: patches.columns(), Apply: func(columns []int, arrays []arrow.Array) error {
+	edit := splice.Edit{Columns: patches.columns(), Apply: func(columns []int, stored arrow.Record) (arrow.Record, error) {
 		first := position
-		position += int64(arrays[0].Len())
-		return patches.apply(first, columns, arrays)
+		position += stored.NumRows()
+		return patches.apply(first, columns, stored)
 	}}
 	var arrays []arrow.Array
 	for _, field := range w.layout.dataFields() {

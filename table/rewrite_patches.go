@@ -1,7 +1,6 @@
 package table
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -62,86 +61,111 @@ type overlap struct {
 	replaced []int32 // the rows of the batch
 }
 
-// apply takes the arrays of some columns, for the stored rows from a position on.
-// It replaces those whose values change, by others that need no release.
-func (p patcher) apply(first int64, columns []int, arrays []arrow.Array) error {
-	rows := arrays[0].Len()
+// apply borrows a batch of some columns of the stored rows from a position on, and returns it as it is to be.
+// A column whose values stay the same keeps its array.
+func (p patcher) apply(first int64, columns []int, stored arrow.Record) (_ arrow.Record, err error) {
+	rows := stored.NumRows()
 	var overlaps []overlap
 	var taken deletionvector.Vector
-	for _, one := range p.within(first, first+int64(rows)).patches {
+	for _, one := range p.within(first, first+rows).patches {
 		values, err := one.load()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer values.Release()
 		positions := column.Values[int64](values.Column(len(one.store.columns)))
 		from, _ := slices.BinarySearch(positions, first)
-		to, _ := slices.BinarySearch(positions, first+int64(rows))
+		to, _ := slices.BinarySearch(positions, first+rows)
 		o := overlap{one.store.columns, values, from, make([]int32, to-from)}
 		for i, position := range positions[from:to] {
 			switch {
 			case p.deleted.Has(position):
-				return noRowError(p.path, position)
+				return nil, noRowError(p.path, position)
 			case p.leaving.Has(position) || taken.Has(position-first):
-				return changedTwiceError(p.path, position)
+				return nil, changedTwiceError(p.path, position)
 			}
 			taken.Add(position - first)
 			o.replaced[i] = int32(position - first)
 		}
 		overlaps = append(overlaps, o)
 	}
+	arrays := make([]arrow.Array, len(columns))
+	defer column.ReleaseAll(arrays)
 	for i, col := range columns {
-		var err error
-		if arrays[i], err = patched(arrays[i], col, overlaps); err != nil {
-			return fmt.Errorf("update rows of %s: %w", p.path, err)
+		if arrays[i], err = patched(stored.Column(i), col, overlaps); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return array.NewRecord(stored.Schema(), arrays, rows), nil
 }
 
-// patched returns the stored values of a column with those of some overlaps, or stored itself if none differs.
+// swap says that a stored row takes the value in another row of the same array.
+type swap struct{ row, source int32 }
+
+// patched returns, retained, the stored values of a column with those of some overlaps, or stored itself if none differs.
 func patched(stored arrow.Array, col int, overlaps []overlap) (arrow.Array, error) {
-	var places []column.Place
-	sources := column.NewChunks(stored.DataType())
-	sources.Add(stored)
-	added := 0
+	var swaps []swap
+	parts := []arrow.Array{stored}
 	for _, o := range overlaps {
 		i := slices.Index(o.columns, col)
 		if i < 0 {
 			continue
 		}
-		if same, err := areSame(stored, o.replaced, o.values.Column(i), o.first); err != nil {
+		values := array.NewSlice(o.values.Column(i), int64(o.first), int64(o.first+len(o.replaced)))
+		defer values.Release()
+		same, err := areSame(stored, o.replaced, values)
+		if err != nil {
 			return nil, err
-		} else if same {
+		}
+		if same {
 			continue
 		}
-		if places == nil {
-			places = make([]column.Place, stored.Len())
-			for row := range places {
-				places[row] = column.PlaceOf(0, row)
-			}
-		}
-		sources.Add(o.values.Column(i))
-		added++
-		for k, row := range o.replaced {
-			places[row] = column.PlaceOf(added, o.first+k)
+		parts, swaps = append(parts, values), slices.Grow(swaps, len(o.replaced))
+		for _, row := range o.replaced {
+			swaps = append(swaps, swap{row, int32(stored.Len() + len(swaps))})
 		}
 	}
-	if places == nil {
+	if len(parts) == 1 {
+		stored.Retain()
 		return stored, nil
 	}
-	return sources.Gather(places)
+	all, err := array.Concatenate(parts, &survivorPool)
+	if err != nil {
+		return nil, err
+	}
+	defer all.Release()
+	return column.TakeRuns(all, runsWith(swaps, stored.Len()), &survivorPool)
 }
 
-// areSame compares some rows of stored with values from a row on. A difference mostly shows early, so it starts with few.
-func areSame(stored arrow.Array, rows []int32, values arrow.Array, first int) (bool, error) {
+// runsWith lists where each of so many rows takes its value from. It sorts the swaps.
+func runsWith(swaps []swap, rows int) (runs []column.Run) {
+	add := func(from, to int32) {
+		if last := len(runs) - 1; last >= 0 && runs[last].To == from {
+			runs[last].To = to
+		} else if from < to {
+			runs = append(runs, column.Run{From: from, To: to})
+		}
+	}
+	slices.SortFunc(swaps, func(a, b swap) int { return int(a.row - b.row) })
+	var next int32
+	for _, r := range swaps {
+		add(next, r.row)
+		add(r.source, r.source+1)
+		next = r.row + 1
+	}
+	add(next, int32(rows))
+	return runs
+}
+
+// areSame compares some rows of stored with as many values. A difference mostly shows early, so it starts with few.
+func areSame(stored arrow.Array, rows []int32, values arrow.Array) (bool, error) {
 	for from, step := 0, 256; from < len(rows); from, step = from+step, 8*step {
 		to := min(from+step, len(rows))
 		before, err := column.Take(stored, rows[from:to])
 		if err != nil {
 			return false, err
 		}
-		after := array.NewSlice(values, int64(first+from), int64(first+to))
+		after := array.NewSlice(values, int64(from), int64(to))
 		differing, err := rowkey.Differing([]arrow.Array{before}, []arrow.Array{after})
 		after.Release()
 		if err != nil || len(differing) > 0 {

@@ -47,7 +47,7 @@ func (f fixture) appendBatch(rec arrow.Record, opts table.WriteOptions) {
 	tt.Must(f.Append(f.t.Context(), tt.Must(array.NewRecordReader(rec.Schema(), []arrow.Record{rec}))(f.t), opts))(f.t)
 }
 
-// placed names some rows of the table's only file, and gives them the columns of rec.
+// placed names some rows of the table's first file, and gives them the columns of rec.
 func (f fixture) placed(rec arrow.Record, positions ...int64) arrow.Record {
 	path := columntest.FromJSON(f.t, "string", fmt.Sprintf("[%q]", f.snapshot().Files()[0].Path))
 	return recordOf(append(column.Names(rec.Schema()), table.FileColumn, table.PositionColumn), append(slices.Clone(rec.Columns()),
@@ -274,4 +274,20 @@ func TestSetRefusesWhatTakesWholeRowsOrIsNotThereOnce(t *testing.T) {
 	f.want("7|a", "2|a")
 	f.alter(func(tx *table.Tx) error { return tx.AddConstraint(t.Context(), "small", "n < 10") })
 	tt.WantError(t, set(n, 1), "(n) cannot be set alone")
+}
+
+func TestARewriteSortsEachPartitionIntoOneFile(t *testing.T) {
+	f := newFixture(t, "3|a", "9|c", "1|a", "7|c", "5|e")
+	f.append("2|a", "8|c", "4|e")
+	f.alter(func(tx *table.Tx) error { return tx.SetProperties(map[string]string{"skep.sortBy": "n DESC"}) })
+	tt.Must(f.Optimize(t.Context(), table.OptimizeOptions{}))(t)
+	testenv.Check(t, f.edit(table.WriteOptions{}, func(e *table.RowEdit) error {
+		// The new rows of a, b and d reach the sort in one batch.
+		testenv.Check(t, e.Insert(batchOf(t, keyed, "1|d", "4|a", "1|b", "2|d", "2|b")))
+		return e.Set(f.placed(recordOf([]string{"n"}, columntest.FromJSON(t, "int", "[0]")), 0))
+	}))
+	want := []string{"4|a", "2|a", "1|a", "0|a", "2|b", "1|b", "9|c", "8|c", "7|c", "2|d", "1|d", "5|e", "4|e"}
+	if got := tt.Must(tt.Scan(t, f.snapshot(), table.ScanOptions{}))(t); !slices.Equal(got, want) || len(f.snapshot().Files()) != 5 {
+		t.Fatalf("%d files have the rows %q; want %q", len(f.snapshot().Files()), got, want)
+	}
 }

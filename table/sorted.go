@@ -105,33 +105,29 @@ func sorted(ctx context.Context, rows array.RecordReader, order []writer.SortCol
 }
 
 // sortedByPartition is sorted for rows that come partition by partition, and end in so many keys.
-// It holds one partition at a time, which takes less memory, and mostly fits the processor's cache.
+// It holds few partitions at a time, which takes less memory, and mostly fits the processor's cache.
 func sortedByPartition(ctx context.Context, rows array.RecordReader, keys int, order []writer.SortColumn) array.RecordReader {
 	if len(order) == 0 || keys == 0 {
 		return sorted(ctx, rows, order)
 	}
 	partitions := &partitionCutter{rows: rows, keys: keys}
-	var current array.RecordReader
-	return column.NewReader(rows.Schema(), func() (arrow.Record, error) {
-		for {
-			if current == nil {
-				next, err := partitions.next()
-				if err != nil {
-					return nil, err
-				}
-				current = sorted(ctx, next, order)
-			}
-			if rec, err := column.Pull(current); err != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
-				return rec, err
-			}
-			current.Release()
-			current = nil
+	free := make(chan struct{}, 1) // has a token while no task reads from partitions
+	free <- struct{}{}
+	// One partition is read while the one before it is sorted and written.
+	opts := column.OrderedOptions{Tasks: 3, Stop: rows.Release}
+	return column.Ordered(ctx, rows.Schema(), opts, func(ctx context.Context) (column.Task, error) {
+		select {
+		case <-free:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		}
-	}, func() {
-		if current != nil {
-			current.Release()
-		}
-		rows.Release()
+		partition, err := partitions.next(func() { free <- struct{}{} })
+		return func(ctx context.Context, emit func(arrow.Record) error) error {
+			return column.EachBatch(sorted(ctx, partition, order), func(rec arrow.Record) error {
+				rec.Retain()
+				return emit(rec)
+			})
+		}, err
 	})
 }
 
@@ -157,8 +153,8 @@ func (c *partitionCutter) keyAt(row int) Key {
 	return keyAt(columns[len(columns)-c.keys:], row)
 }
 
-// next returns the next partition, or io.EOF. The one before must have been read to its end.
-func (c *partitionCutter) next() (array.RecordReader, error) {
+// next returns the next partition, or io.EOF. The one before must have ended, which it tells by calling done.
+func (c *partitionCutter) next(done func()) (array.RecordReader, error) {
 	if err := c.fill(); err != nil {
 		return nil, err
 	}
@@ -173,5 +169,5 @@ func (c *partitionCutter) next() (array.RecordReader, error) {
 			return nil, io.EOF
 		}
 		return c.rows.Record().NewSlice(int64(from), int64(c.taken)), nil
-	}, nil), nil
+	}, done), nil
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/types"
@@ -44,13 +43,13 @@ func New(columns []types.Field, opts encode.Options) (_ *Splicer, err error) {
 // Accepts reports whether a file has exactly the splicer's columns, so that its row groups may be spliced.
 func (s *Splicer) Accepts(file *decode.File) bool { return file.IsLike(s.model) }
 
-// Edit changes values of a row group. The zero value changes none.
+// Edit changes values of a row group.
 type Edit struct {
 	// Columns lists those that may change, by their indexes.
 	Columns []int
-	// Apply gets the next rows of some columns, among which are those. It replaces
-	// the arrays whose values change, by others that need no release.
-	Apply func(columns []int, arrays []arrow.Array) error
+	// Apply borrows the next rows of some columns, among which are those, and returns them as they are to be.
+	// A column whose values stay the same keeps its array.
+	Apply func(columns []int, stored arrow.Record) (arrow.Record, error)
 }
 
 // ErrTooLarge says that a row group would take too much of the budget. Its rows can be streamed instead.
@@ -114,16 +113,13 @@ func (s *Splicer) revise(ctx context.Context, g *Group, stale []int, edit Edit, 
 	}()
 	err := g.loaded.ReadGroup(ctx, 0, column.ArrowSchema(fields), func(stored arrow.Record) error {
 		defer stored.Release()
-		arrays := slices.Clone(stored.Columns())
-		if edit.Apply != nil {
-			if err := edit.Apply(columns, arrays); err != nil {
-				return err
-			}
+		rec, err := edit.Apply(columns, stored)
+		if err != nil {
+			return err
 		}
-		for i, arr := range arrays {
+		for i, arr := range rec.Columns() {
 			changed[i] = changed[i] || arr != stored.Column(i)
 		}
-		rec := array.NewRecord(stored.Schema(), arrays, stored.NumRows())
 		batches = append(batches, rec)
 		if limit -= column.Size(rec); limit < 0 {
 			return ErrTooLarge
