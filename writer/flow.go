@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skeplake/skep/internal/format/parquet/encode"
@@ -23,8 +24,8 @@ func (w *Writer) store(blk *block, owners []int32) error {
 		if !p.wasLarge && p.waiting.reaches(w.limits.smallGroupBytes) {
 			p.wasLarge, w.large = true, append(w.large, p)
 		}
-		if p.waiting.reaches(w.limits.groupBytes) {
-			if err := w.flushIfOpen(p); err != nil {
+		if p.waiting.reaches(w.limits.groupBytes) && w.keepOpen(p) {
+			if err := w.flush(p, false); err != nil {
 				return err
 			}
 		}
@@ -39,8 +40,8 @@ func (w *Writer) flushLeft() error {
 	for _, p := range w.large {
 		if p.latestBlock == w.blocks {
 			remaining = append(remaining, p)
-		} else if p.waiting.rows > 0 {
-			if err := w.flushIfOpen(p); err != nil {
+		} else if p.waiting.rows > 0 && w.keepOpen(p) {
+			if err := w.flush(p, false); err != nil {
 				return err
 			}
 		}
@@ -49,16 +50,32 @@ func (w *Writer) flushLeft() error {
 	return nil
 }
 
-// flushIfOpen writes a partition's rows if its file may stay open for more.
-func (w *Writer) flushIfOpen(p *partition) error {
+// flushEarly writes small row groups once much is waiting, or the disk would idle until the end.
+// Twice as much must wait before the next time, so the row groups of a long write soon have their full size.
+func (w *Writer) flushEarly() error {
+	if w.arena.inUse() < w.earlyBytes {
+		return nil
+	}
+	next := w.earlyBytes
+	for _, p := range w.partitions {
+		if p.waiting.reaches(w.limits.smallGroupBytes) && w.keepOpen(p) {
+			next = min(w.earlyBytes, math.MaxInt/2) * 2
+			if err := w.flush(p, false); err != nil {
+				return err
+			}
+		}
+	}
+	w.earlyBytes = next
+	return nil
+}
+
+// keepOpen reports whether a partition's file may stay open between row groups.
+func (w *Writer) keepOpen(p *partition) bool {
 	if !p.keptOpen && w.openFiles < w.limits.openFiles {
 		p.keptOpen = true
 		w.openFiles++
 	}
-	if !p.keptOpen {
-		return nil
-	}
-	return w.flush(p, false)
+	return p.keptOpen
 }
 
 // finishPassed writes out the partitions before the current one, since rows come grouped.
@@ -83,6 +100,9 @@ func (w *Writer) makeRoom(bytes int) error {
 	defer arena.trim()
 	// Packing encodes some columns twice, and would free nothing that the caller holds.
 	if !w.held && w.canFillPages() && arena.fits(w.buffer.bytes+bytes) {
+		if err := w.flushEarly(); err != nil {
+			return err
+		}
 		return w.sweep(toMemory)
 	}
 	// A spill takes time for each partition, so rows get some room even if the partitions

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skeplake/skep/blobstore"
 	"github.com/skeplake/skep/internal/data/column"
@@ -102,5 +103,19 @@ func TestASmallPartOfALargeBatchDoesNotKeepIt(t *testing.T) {
 		}
 		w.Abort()
 		allocator.AssertSize(t, 0)
+	}
+}
+
+func TestRowGroupsStartSmallAndGrow(t *testing.T) {
+	const rows, partitions = 1_200_000, 12
+	random := rand.New(rand.NewPCG(1, 1))
+	noise := func(int) int { return random.Int() }
+	data := batchOf(longs(rows, func(i int) int { return i % partitions }), longs(rows, noise), longs(rows, noise))
+	store, opts := must(blobstore.Open(t.Context(), t.TempDir())), writer.Options{PartitionBy: byA, Memory: 32 << 20}
+	files := write(t, store, opts, data)
+	checkFiles(t, store, files, data, opts)
+	groups := open(t, store, files[0]).Metadata().RowGroups
+	if len(groups) < 3 || len(groups) > 5 || groups[0].NumRows > groups[1].NumRows*3/4 {
+		t.Errorf("the row groups have %d rows", each(groups, func(g format.RowGroup) int64 { return g.NumRows }))
 	}
 }

@@ -38,6 +38,7 @@ type limits struct {
 
 	blockBytes, groupBytes int
 	smallGroupBytes        int // of a row group that is written early
+	earlyBytes             int // that wait before the first is
 	intakeBytes            int // of the pieces that are being sorted
 	flightBytes            int // of the rows in jobs: enough for every core, if the budget allows
 	slabBytes              int
@@ -69,6 +70,7 @@ func newLimits(o Options, budget int64, s *schema, local bool) (*limits, error) 
 	l.groupBytes = min(max(len(s.leaves), 4)*chunkBytes, 64<<20, total/16/workFactor)
 	l.groupBytes = int(min(int64(l.groupBytes), l.fileBytes/2+1))
 	l.blockBytes = min(8<<20, l.groupBytes*3/4+1)
+	l.earlyBytes = total / 6
 	l.intakeBytes = total / 32
 	l.flightBytes = max(l.cores, 2) * (l.groupBytes + l.blockBytes)
 	l.openFiles, l.smallGroupBytes = openUploads, l.groupBytes

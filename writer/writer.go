@@ -68,6 +68,7 @@ type Writer struct {
 	partitions             []*partition // that the rows stored so far have
 	large                  []*partition // that have rows enough for a small row group, and may keep their files open
 	blocks                 int          // stored so far
+	earlyBytes             int          // that the arena must hold for [Writer.flushEarly]
 	openFiles              int          // partitions whose files stay open
 	passed                 int          // if rows are grouped, how many partitions are behind the newest row
 	grouped, held, retains bool
@@ -95,6 +96,7 @@ func newWriter(ctx context.Context, to target, arrowSchema *arrow.Schema, opts O
 	}
 	w := &Writer{limits: limits, grouped: opts.Grouped, held: opts.Held, retains: opts.Retains, account: budget.Account()}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
+	w.earlyBytes = limits.earlyBytes
 	w.overhead = meter{account: w.account}
 	w.arena = newArena(w.account, limits.slabBytes, opts.Held)
 	w.input = input{schema: schema, checked: make([]arrow.DataType, len(schema.fields))}
