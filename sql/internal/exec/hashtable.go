@@ -42,6 +42,13 @@ func newHashTable(slots int) hashTable {
 	return hashTable{seeds: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, slots: zeros[uint64](slots)}
 }
 
+func (t *hashTable) addPages(n int) {
+	pages := zeros[[pageEntries]entry](n)
+	for i := range pages {
+		t.pages = append(t.pages, &pages[i])
+	}
+}
+
 func slotOf(hash uint32, id int32) uint64 { return uint64(hash)<<32 | uint64(id+1) }
 
 func longEntry(chunk, start, size int) entry {
@@ -80,17 +87,7 @@ func mix(a, b uint64) uint64 {
 	return high ^ low
 }
 
-// entryOf returns a key's hash too. The entry of a long key says only that it is one.
-func (t *hashTable) entryOf(key []byte) (entry, uint32) {
-	var b struct {
-		entries [1]entry
-		hashes  [1]uint32
-	}
-	t.prepare(b.entries[:], b.hashes[:], column.Strings{Offsets: []int32{0, int32(len(key))}, Data: key}, 0)
-	return b.entries[0], b.hashes[0]
-}
-
-// prepare is entryOf for the keys from number first on.
+// prepare makes the entries and hashes of the keys from number first on. The entry of a long key says only that it is one.
 func (t *hashTable) prepare(entries []entry, hashes []uint32, keys column.Strings, first int) {
 	const golden = 0x9e3779b97f4a7c15
 	var padded [entryBytes]byte

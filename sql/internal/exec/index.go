@@ -37,10 +37,7 @@ func newRowIndex(batches []indexed) *rowIndex {
 	n := firsts[len(batches)]
 	x := &rowIndex{hashTable: newHashTable(1 << bits.Len(uint(n+n/2)))}
 	x.long = long
-	pages := zeros[[pageEntries]entry](n/pageEntries + 1)
-	for i := range pages {
-		x.pages = append(x.pages, &pages[i])
-	}
+	x.addPages(n/pageEntries + 1)
 	ids := make([]int32, n)
 	var workers sync.WaitGroup
 	var next atomic.Int64

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -16,7 +17,7 @@ type keySet struct {
 	mem     *account
 	count   int
 	size    int64 // of the pages and the long keys
-	settled bool  // few keys of the last batch were new
+	repeats bool // so many keys of the last batch were known that looking first, on all cores, pays
 }
 
 const firstSlots = 16
@@ -28,34 +29,48 @@ func (s *keySet) len() int { return s.count }
 // add returns the number of each key, and the rows whose keys were new.
 func (s *keySet) add(keys column.Strings) (ids, fresh []int32) {
 	ids = make([]int32, len(keys.Offsets)-1)
-	if s.settled {
+	if s.repeats {
 		s.findOnAllCores(keys, ids)
 	}
 	sizeBefore := s.size
 	var b keyBlock
 	for first := 0; first < len(ids); first += blockKeys {
 		some := ids[first:min(first+blockKeys, len(ids))]
-		if !s.settled {
+		if !s.repeats {
 			s.findBlock(&b, keys, first, some)
+		} else if !s.prepareMissing(&b, keys, first, some) {
+			continue
 		}
 		for k, id := range some {
 			if id != none {
 				continue
 			}
-			key := keys.At(first + k)
-			if s.settled {
-				b.entries[k], b.hashes[k] = s.entryOf(key)
-			}
-			var at uint32
+			key, at := keys.At(first+k), uint32(0)
 			if some[k], at = s.probe(&b.entries[k], key, b.hashes[k]); some[k] == none {
 				some[k], fresh = int32(s.count), append(fresh, int32(first+k))
 				s.insert(b.entries[k], key, b.hashes[k], at)
 			}
 		}
 	}
-	s.settled = len(fresh) < len(ids)/16
+	s.repeats = len(fresh) < len(ids)/3*2
 	s.mem.Add(s.size - sizeBefore)
 	return ids, fresh
+}
+
+// prepareMissing readies the keys of a block that were not found, and reports whether it has any.
+func (s *keySet) prepareMissing(b *keyBlock, keys column.Strings, first int, ids []int32) bool {
+	if !slices.Contains(ids, none) {
+		return false
+	}
+	s.prepare(b.entries[:], b.hashes[:len(ids)], keys, first)
+	var missing [blockKeys]uint32
+	n := 0
+	for k, id := range ids {
+		missing[n%blockKeys] = b.hashes[k]
+		n -= int(id >> 31)
+	}
+	b.warmed += s.warmSlots(missing[:n])
+	return true
 }
 
 func (s *keySet) findOnAllCores(keys column.Strings, ids []int32) {
@@ -75,9 +90,9 @@ func (s *keySet) hasRoom(rec arrow.Record) bool {
 }
 
 func (s *keySet) insert(e entry, key []byte, hash, at uint32) {
-	if s.count%pageEntries == 0 {
-		s.pages = append(s.pages, new([pageEntries]entry))
-		s.size += pageEntries * entryBytes
+	if s.count == len(s.pages)*pageEntries {
+		s.addPages(s.count/pageEntries/4 + 1)
+		s.size += int64(s.count/pageEntries/4+1) * pageEntries * entryBytes
 	}
 	if e.isLong() {
 		e = s.keepLong(key)
