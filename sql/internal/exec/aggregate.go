@@ -1,10 +1,8 @@
 package exec
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -119,28 +117,15 @@ func (g *groups) add(ctx context.Context, rec arrow.Record) error {
 	return g.feed(ctx, ids, args)
 }
 
-// feed gives each call its arguments, each on a core of its own if there are enough rows.
+// feed gives each call its arguments.
 func (g *groups) feed(ctx context.Context, ids []int32, args []arrow.Array) error {
-	const fewRows = 4096
-	// An array counts its NULLs when first asked, which two goroutines must not do at once.
-	alone := len(ids) < fewRows || len(g.calls) == 1
-	for _, arg := range args {
-		arg.NullN()
-		alone = alone || column.IsNested(arg.DataType())
-	}
-	var others sync.WaitGroup
-	errs := make([]error, len(g.calls))
-	for i, a := range g.calls {
-		own := args[:len(a.call.Args)]
-		args = args[len(own):]
-		if feed := func() { errs[i] = a.feed(ctx, ids, own) }; alone || i == len(g.calls)-1 {
-			feed()
-		} else {
-			others.Go(feed)
+	return spreadOver(args, len(ids), len(g.calls), func(i int) error {
+		rest := args
+		for _, earlier := range g.calls[:i] {
+			rest = rest[len(earlier.call.Args):]
 		}
-	}
-	others.Wait()
-	return cmp.Or(errs...)
+		return g.calls[i].feed(ctx, ids, rest[:len(g.calls[i].call.Args)])
+	})
 }
 
 // open starts a group for each of some rows of keys.

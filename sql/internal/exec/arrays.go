@@ -126,19 +126,17 @@ func takeAscending(arr arrow.Array, rows []int32) (arrow.Array, error) {
 
 // takePooled is takeAscending for each of some arrays. Release the results even after an error.
 func takePooled(arrays []arrow.Array, rows []int32) ([]arrow.Array, error) {
-	taken := make([]arrow.Array, 0, len(arrays))
-	for _, arr := range arrays {
-		some, err := takeAscending(arr, rows)
-		if err != nil {
-			return taken, err
-		}
-		taken = append(taken, some)
-	}
-	return taken, nil
+	taken := make([]arrow.Array, len(arrays))
+	return taken, spreadOver(arrays, len(rows), len(arrays), func(i int) (err error) {
+		taken[i], err = takeAscending(arrays[i], rows)
+		return err
+	})
 }
 
 func release(arrays []arrow.Array) {
 	for _, arr := range arrays {
-		arr.Release()
+		if arr != nil {
+			arr.Release()
+		}
 	}
 }

@@ -89,7 +89,7 @@ func (fetch fetcher) all(columns []*plan.Column, rows []int32) ([]arrow.Array, e
 	for i, c := range columns {
 		var err error
 		if arrays[i], err = fetch(c, rows); err != nil {
-			release(arrays[:i])
+			release(arrays)
 			return nil, err
 		}
 	}

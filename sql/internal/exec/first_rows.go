@@ -26,7 +26,7 @@ func (w *windowLayout) firstRows(ctx context.Context, in source, emit sink) erro
 	defer func() { found.close() }()
 	err := in(ctx, func(rec arrow.Record) error {
 		if found.keys.len() > 0 && !found.keys.hasRoom(rec) {
-			if err := found.each(ctx, rec.NumCols(), toSorter); err != nil {
+			if err := found.each(ctx, w.stored.NumFields(), toSorter); err != nil {
 				return err
 			}
 			found.close()
@@ -39,13 +39,13 @@ func (w *windowLayout) firstRows(ctx context.Context, in source, emit sink) erro
 	}
 	// A few rows cost nothing to sort, and people read them more easily so.
 	if overflowed || found.keys.len() <= rowstore.BatchRows {
-		if err := found.each(ctx, int64(w.stored.NumFields()), toSorter); err != nil {
+		if err := found.each(ctx, w.stored.NumFields(), toSorter); err != nil {
 			return err
 		}
 		found.close()
 		return w.runSorted(ctx, sorter, emit)
 	}
-	return found.each(ctx, int64(w.passed), func(rec arrow.Record) error {
+	return found.each(ctx, w.passed, func(rec arrow.Record) error {
 		n := int(rec.NumRows())
 		return emit.columns(w.schema, append(slices.Clone(rec.Columns()), int32Array(slices.Repeat([]int32{1}, n))), n)
 	})
@@ -73,7 +73,7 @@ func (l *leaders) add(rec arrow.Record) error {
 	chunk, orders := len(l.held), keysAt(rec, 1)
 	rec.Retain()
 	l.held = append(l.held, rec)
-	var leading []int32
+	leading := make([]int32, 0, len(ids))
 	for row, id := range ids {
 		if row%blockKeys == 0 {
 			warm(l.best, ids[row:min(row+blockKeys, len(ids))])
@@ -89,7 +89,7 @@ func (l *leaders) add(rec arrow.Record) error {
 	}
 	leading = slices.DeleteFunc(leading, func(row int32) bool { return l.best[ids[row]].at.Row() != int(row) })
 	if len(leading) < len(ids)/2 {
-		kept, err := column.PickRows(rec.Schema(), rec, leading)
+		kept, err := copyRows(rec, rec.Schema(), leading)
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (l *leaders) breaksTie(next, best leader) bool {
 }
 
 // each gives the first columns of the leading rows, in their order in the input. It lets go of the batches as it does.
-func (l *leaders) each(ctx context.Context, columns int64, emit sink) error {
+func (l *leaders) each(ctx context.Context, columns int, emit sink) error {
 	if len(l.held) == 0 {
 		return nil
 	}
@@ -135,16 +135,21 @@ func (l *leaders) each(ctx context.Context, columns int64, emit sink) error {
 			defer l.keys.mem.Add(-column.Footprint(rec))
 			defer rec.Release()
 			rows := slices.DeleteFunc(sequence(0, len(isLeading)), func(row int32) bool { return !isLeading[row] })
-			arrays, err := takePooled(rec.Columns()[:columns], rows)
-			defer release(arrays)
-			if err != nil {
-				return nil, err
-			}
-			return array.NewRecord(schema, arrays, int64(len(rows))), nil
+			return copyRows(rec, schema, rows)
 		}, nil
 	})
 	defer rows.Release()
 	return drain(ctx, rows, emit)
+}
+
+// copyRows makes a batch of some rows of the first columns of rec.
+func copyRows(rec arrow.Record, schema *arrow.Schema, rows []int32) (arrow.Record, error) {
+	arrays, err := takePooled(rec.Columns()[:schema.NumFields()], rows)
+	defer release(arrays)
+	if err != nil {
+		return nil, err
+	}
+	return array.NewRecord(schema, arrays, int64(len(rows))), nil
 }
 
 // close may be called again.

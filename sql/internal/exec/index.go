@@ -2,8 +2,6 @@ package exec
 
 import (
 	"math/bits"
-	"runtime"
-	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -39,19 +37,12 @@ func newRowIndex(batches []indexed) *rowIndex {
 	x.long = long
 	x.addPages(n/pageEntries + 1)
 	ids := make([]int32, n)
-	var workers sync.WaitGroup
-	var next atomic.Int64
 	var repeats atomic.Bool
-	for range min(runtime.GOMAXPROCS(0), len(batches)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(batches); i = int(next.Add(1)) - 1 {
-				if x.insertBatch(batches[i], i, int32(firsts[i]), ids[firsts[i]:firsts[i+1]]) {
-					repeats.Store(true)
-				}
-			}
-		})
-	}
-	workers.Wait()
+	spread(len(batches), func(i int) {
+		if x.insertBatch(batches[i], i, int32(firsts[i]), ids[firsts[i]:firsts[i+1]]) {
+			repeats.Store(true)
+		}
+	})
 	if repeats.Load() {
 		x.group(ids)
 	}

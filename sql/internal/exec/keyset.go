@@ -1,9 +1,7 @@
 package exec
 
 import (
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -17,7 +15,7 @@ type keySet struct {
 	mem     *account
 	count   int
 	size    int64 // of the pages and the long keys
-	repeats bool // so many keys of the last batch were known that looking first, on all cores, pays
+	repeats bool  // so many keys of the last batch were known that looking first, on all cores, pays
 }
 
 const firstSlots = 16
@@ -74,14 +72,8 @@ func (s *keySet) prepareMissing(b *keyBlock, keys column.Strings, first int, ids
 }
 
 func (s *keySet) findOnAllCores(keys column.Strings, ids []int32) {
-	const leastShare = 8192
-	share := max(len(ids)/runtime.GOMAXPROCS(0)+1, leastShare)
-	var others sync.WaitGroup
-	for first := share; first < len(ids); first += share {
-		others.Go(func() { s.findFrom(keys, first, ids[first:min(first+share, len(ids))]) })
-	}
-	s.findFrom(keys, 0, ids[:min(share, len(ids))])
-	others.Wait()
+	const share = 16 * blockKeys
+	spread((len(ids)+share-1)/share, func(i int) { s.findFrom(keys, i*share, ids[i*share:min((i+1)*share, len(ids))]) })
 }
 
 // hasRoom reports whether the set may take the keys of rec, were they all new.

@@ -61,12 +61,19 @@ func lengthen[T any](s []T, n int) []T {
 // zeros is make for a large slice that is read before it is written. A fresh page that is
 // first read is mapped twice, and the second time interrupts every core.
 func zeros[T any](n int) []T {
-	const pageBytes = 4 << 10
+	const pageBytes, shareBytes = 4 << 10, 2 << 20
 	s := make([]T, n)
-	var zero T
-	for i := 0; i < n; i += max(pageBytes/int(unsafe.Sizeof(zero)), 1) {
-		s[i] = zero
+	size := int(unsafe.Sizeof(s[0]))
+	if n*size < 4*pageBytes {
+		return s
 	}
+	step, share := max(pageBytes/size, 1), shareBytes/size
+	spread((n+share-1)/share, func(part int) {
+		var zero T
+		for i := part * share; i < min((part+1)*share, n); i += step {
+			s[i] = zero
+		}
+	})
 	return s
 }
 
