@@ -103,7 +103,7 @@ func (s *Sorter) mergeRuns(schema *arrow.Schema, runs []spill.Run) array.RecordR
 		size += largestBlock(run)
 	}
 	s.account.Set(size)
-	return s.merge(schema, cursors)
+	return s.merge(schema, cursors, nil)
 }
 
 // spillUnread gives the sorter's memory to a later step that needs it, such as the writer of the sorted rows.

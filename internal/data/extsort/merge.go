@@ -24,6 +24,8 @@ type merger struct {
 	wanted int64 // how many more rows
 	runs   []*cursor
 	active steps // nil before the first batch
+	// held, if each run is one batch in memory, views them all, which is too dear to do for each range of a wide table.
+	held *rowstore.Columns
 }
 
 // cursor is a place in a run.
@@ -33,7 +35,7 @@ type cursor struct {
 
 	batch arrow.Record // nil once the run has ended
 	keys  column.Strings
-	sizes [][]int32 // the [column.ValueBounds] of the batch's columns that have any
+	sizes []int64 // running totals of what the rows take while they are sorted and copied
 
 	// The rows of batch from from to row are in the present range, as are all in taken. The next step is up to end.
 	from, row, end int
@@ -42,30 +44,30 @@ type cursor struct {
 }
 
 func (c *cursor) start(batch arrow.Record) {
-	c.batch, c.keys, c.sizes = batch, keysOf(batch), c.sizes[:0]
+	c.batch, c.keys, c.sizes = batch, keysOf(batch), make([]int64, batch.NumRows()+1)
 	c.from, c.row = 0, 0
+	for row := range c.sizes {
+		c.sizes[row] = int64(row) * (rowstore.FieldBytes*batch.NumCols() + rowkey.SortBytes)
+	}
 	for _, arr := range batch.Columns() {
-		if bounds := column.ValueBounds(arr); bounds != nil {
-			c.sizes = append(c.sizes, bounds)
+		for row, bound := range column.ValueBounds(arr) {
+			c.sizes[row] += int64(bound)
 		}
 	}
 }
 
-// size is what the rows from row up to end take while they are sorted and copied.
-func (c *cursor) size(end int) int64 {
-	size := (rowstore.FieldBytes*c.batch.NumCols() + rowkey.SortBytes) * int64(end-c.row)
-	for _, bounds := range c.sizes {
-		size += int64(bounds[end] - bounds[c.row])
-	}
-	return size
-}
+// size is that of the rows from row up to end.
+func (c *cursor) size(end int) int64 { return c.sizes[end] - c.sizes[c.row] }
+
+// footprint is what the cursor and its batch take.
+func (c *cursor) footprint() int64 { return column.Footprint(c.batch) + 8*int64(len(c.sizes)) }
 
 // planStep chooses a next step of at most limit bytes or one row, unless the run has ended.
 func (c *cursor) planStep(limit int64) error {
 	if c.batch == nil || c.row == int(c.batch.NumRows()) {
 		c.cut()
 		if len(c.rest.Blocks) == 0 {
-			*c = cursor{taken: c.taken}
+			*c = cursor{run: c.run, taken: c.taken}
 			return nil
 		}
 		batch, err := c.rest.File.Read(c.rest.Blocks[0])
@@ -87,7 +89,7 @@ func (c *cursor) planStep(limit int64) error {
 // cut moves the batch's rows that are in the present range to taken.
 func (c *cursor) cut() {
 	if c.row > c.from {
-		c.taken = append(c.taken, piece{c.batch, c.from, c.row})
+		c.taken = append(c.taken, piece{c.batch, c.from, c.row, c.run})
 	}
 	c.from = c.row
 }
@@ -149,7 +151,12 @@ func (m *merger) next() (rowstore.Copy, error) {
 	for _, p := range pieces {
 		m.wanted -= int64(p.to - p.from)
 	}
-	return func() (arrow.Record, error) { return sortPieces(m.pool, m.schema, pieces, wanted) }, nil
+	return func() (arrow.Record, error) {
+		if m.held == nil {
+			return sortPieces(m.pool, m.schema, pieces, wanted)
+		}
+		return m.held.Gather(m.pool, order(pieces, wanted, func(i int) int { return pieces[i].run }))
+	}, nil
 }
 
 // extendRange takes whole steps until they make half a batch, and then all rows that come before the last of those.

@@ -12,6 +12,7 @@ import (
 type piece struct {
 	batch    arrow.Record
 	from, to int
+	run      int
 }
 
 // copies has the memory of batches whose life the sorter knows, or that it only lends.
@@ -21,17 +22,26 @@ func keysOf(rec arrow.Record) column.Strings {
 	return column.StringsOf(rec.Column(int(rec.NumCols()) - 1))
 }
 
-// sortPieces copies the first wanted rows of pieces, by key, into one batch. schema may leave out the keys.
-func sortPieces(pool *column.Pool, schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Record, error) {
-	batches, keys := make([]arrow.Record, len(pieces)), make([]column.Strings, len(pieces))
+// order returns the places of the first wanted rows of pieces, by key. chunk gives each piece's number in them.
+func order(pieces []piece, wanted int64, chunk func(piece int) int) []column.Place {
+	keys, firsts := make([]column.Strings, len(pieces)), make([]column.Place, len(pieces))
 	for i, p := range pieces {
-		batches[i], keys[i] = p.batch, keysOf(p.batch)
+		keys[i], firsts[i] = keysOf(p.batch), column.PlaceOf(chunk(i), p.from)
 		keys[i].Offsets = keys[i].Offsets[p.from : p.to+1]
 	}
 	places := rowkey.Sort(keys)
 	places = places[:min(int64(len(places)), wanted)]
 	for i, at := range places {
-		places[i] += column.Place(pieces[at.Chunk()].from)
+		places[i] = firsts[at.Chunk()] + column.Place(at.Row())
 	}
-	return rowstore.Gather(pool, schema, batches, places)
+	return places
+}
+
+// sortPieces copies the first wanted rows of pieces, by key, into one batch. schema may leave out the keys.
+func sortPieces(pool *column.Pool, schema *arrow.Schema, pieces []piece, wanted int64) (arrow.Record, error) {
+	batches := make([]arrow.Record, len(pieces))
+	for i, p := range pieces {
+		batches[i] = p.batch
+	}
+	return rowstore.ColumnsOf(schema, batches...).Gather(pool, order(pieces, wanted, func(i int) int { return i }))
 }

@@ -68,6 +68,13 @@ func (s *Sorter) batchBytes() int64 { return column.BatchBytes(s.account.Budget(
 // cost is what a batch takes until it has been sorted: itself, its copy and the order.
 func cost(rec arrow.Record) int64 { return 2*column.Footprint(rec) + rowkey.SortBytes*rec.NumRows() }
 
+// runCost is the cost at which unsorted rows become a run. It grows under a large budget, since
+// a merge looks at every run for each batch that it makes.
+func (s *Sorter) runCost() int64 {
+	const largest = 512 << 20
+	return min(max(2*s.batchBytes(), s.account.Held()/128), largest)
+}
+
 // Add takes the rows of rec, which it may retain.
 func (s *Sorter) Add(rec arrow.Record) error {
 	largest := max(min(s.account.Budget().Limit()/8, 8*s.batchBytes()), s.batchBytes())
@@ -104,7 +111,7 @@ func (s *Sorter) addPart(rec arrow.Record) (err error) {
 	s.account.Add(size)
 	s.unsorted = append(s.unsorted, piece{batch: rec, to: int(rec.NumRows())})
 	s.rows += rec.NumRows()
-	if s.unsortedCost += size; s.unsortedCost >= 2*s.batchBytes() {
+	if s.unsortedCost += size; s.unsortedCost >= s.runCost() {
 		s.sortInBackground()
 	}
 	if s.rows/2 >= s.wanted && s.account.Fits(s.account.Held()/2) {
@@ -121,7 +128,7 @@ func (s *Sorter) beforeCutoff(rec arrow.Record) (arrow.Record, error) {
 			places = append(places, column.PlaceOf(0, row))
 		}
 	}
-	return rowstore.Gather(nil, s.schema, []arrow.Record{rec}, places)
+	return rowstore.ColumnsOf(s.schema, rec).Gather(nil, places)
 }
 
 func (s *Sorter) cutOffAfter(sorted arrow.Record) {
@@ -137,7 +144,7 @@ func (s *Sorter) sortInBackground() {
 		sorted, err := sortPieces(nil, s.schema, pieces, s.wanted)
 		if err == nil {
 			run.start(sorted)
-			s.account.Add(column.Footprint(sorted) - size)
+			s.account.Add(run.footprint() - size)
 		}
 		return err
 	})
@@ -157,13 +164,17 @@ func (s *Sorter) mergeHeld(schema *arrow.Schema) (array.RecordReader, error) {
 	if err := s.sorting.Wait(); err != nil {
 		return nil, err
 	}
-	held := s.held
+	batches := make([]arrow.Record, len(s.held))
+	for i, run := range s.held {
+		batches[i] = run.batch
+	}
+	runs, held := s.held, rowstore.ColumnsOf(schema, batches...)
 	s.held, s.rows = nil, 0
-	return s.merge(schema, held), nil
+	return s.merge(schema, runs, &held), nil
 }
 
-func (s *Sorter) merge(schema *arrow.Schema, runs []*cursor) array.RecordReader {
-	m := &merger{schema: schema, limit: 2 * s.batchBytes(), wanted: s.wanted, runs: runs}
+func (s *Sorter) merge(schema *arrow.Schema, runs []*cursor, held *rowstore.Columns) array.RecordReader {
+	m := &merger{schema: schema, limit: 2 * s.batchBytes(), wanted: s.wanted, runs: runs, held: held}
 	if !s.finished || schema != s.schema {
 		m.pool = &copies
 	}
@@ -182,7 +193,7 @@ func (s *Sorter) dropUnwanted() error {
 		rec, run := wanted.Record(), new(cursor)
 		rec.Retain()
 		run.start(rec)
-		s.account.Add(column.Footprint(rec))
+		s.account.Add(run.footprint())
 		s.held = append(s.held, run)
 		if s.rows += rec.NumRows(); s.rows == s.wanted {
 			s.cutOffAfter(rec)

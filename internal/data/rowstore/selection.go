@@ -46,32 +46,39 @@ func (s Selection) Column(pool *column.Pool, i int) (arrow.Array, error) {
 
 // Record copies the rows. The batch is on the Go heap, so it may be left to the garbage collector.
 func (s Selection) Record() (arrow.Record, error) {
-	return gather(nil, s.Store.schema, s.Store.columns, s.Places)
+	return Columns{s.Store.schema, s.Store.columns}.Gather(nil, s.Places)
 }
 
-// Gather is [Selection.Record] for rows of batches that are in no store. With a pool, the batch is in that.
-func Gather(pool *column.Pool, schema *arrow.Schema, batches []arrow.Record, places []column.Place) (arrow.Record, error) {
+// Columns is a view of batches that are in no store, for copying their rows.
+type Columns struct {
+	schema *arrow.Schema
+	chunks []column.Chunks
+}
+
+// ColumnsOf views batches that start with the columns of schema. It does not retain them.
+func ColumnsOf(schema *arrow.Schema, batches ...arrow.Record) Columns {
 	columns := New(schema).columns
 	for i := range columns {
 		for _, rec := range batches {
 			columns[i].Add(rec.Column(i))
 		}
 	}
-	return gather(pool, schema, columns, places)
+	return Columns{schema, columns}
 }
 
-func gather(pool *column.Pool, schema *arrow.Schema, columns []column.Chunks, places []column.Place) (arrow.Record, error) {
-	arrays := make([]arrow.Array, len(columns))
-	for i := range columns {
+// Gather is [Selection.Record] for any places. With a pool, the batch is in that.
+func (c Columns) Gather(pool *column.Pool, places []column.Place) (arrow.Record, error) {
+	arrays := make([]arrow.Array, len(c.chunks))
+	for i := range c.chunks {
 		var err error
-		if arrays[i], err = pool.Gather(&columns[i], places); err != nil {
+		if arrays[i], err = pool.Gather(&c.chunks[i], places); err != nil {
 			return nil, err
 		}
 		if pool != nil {
 			defer arrays[i].Release()
 		}
 	}
-	return array.NewRecord(schema, arrays, int64(len(places))), nil
+	return array.NewRecord(c.schema, arrays, int64(len(places))), nil
 }
 
 // Fitting returns how many of the first rows of selections, side by side, make a
