@@ -152,10 +152,14 @@ func (m *merger) next() (rowstore.Copy, error) {
 		m.wanted -= int64(p.to - p.from)
 	}
 	return func() (arrow.Record, error) {
-		if m.held == nil {
+		switch {
+		case len(pieces) == 1:
+			return pieces[0].first(m.schema, wanted), nil
+		case m.held == nil:
 			return sortPieces(m.pool, m.schema, pieces, wanted)
+		default:
+			return m.held.Gather(m.pool, order(pieces, wanted, func(i int) int { return pieces[i].run }))
 		}
-		return m.held.Gather(m.pool, order(pieces, wanted, func(i int) int { return pieces[i].run }))
 	}, nil
 }
 
@@ -163,8 +167,14 @@ func (m *merger) next() (rowstore.Copy, error) {
 func (m *merger) extendRange() error {
 	var last []byte
 	var lastRun int
+	first, alone := m.active[0], true
 	for size := int64(0); size < m.limit/2 && len(m.active) > 0; {
+		// Rows that came in order need no second copy if their range ends with their batch.
+		if alone && len(first.taken) > 0 {
+			break
+		}
 		c := m.active[0]
+		alone = alone && c == first
 		size += c.size(c.end)
 		c.row, last, lastRun = c.end, c.last, c.run
 		switch err := c.planStep(m.stepBytes()); {

@@ -2,6 +2,7 @@ package extsort
 
 import (
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowkey"
@@ -13,6 +14,14 @@ type piece struct {
 	batch    arrow.Record
 	from, to int
 	run      int
+}
+
+// first returns up to wanted rows of a piece without copying them. schema may leave out the keys.
+func (p piece) first(schema *arrow.Schema, wanted int64) arrow.Record {
+	n := min(int64(p.to-p.from), wanted)
+	rows := p.batch.NewSlice(int64(p.from), int64(p.from)+n)
+	defer rows.Release()
+	return array.NewRecord(schema, rows.Columns()[:schema.NumFields()], n)
 }
 
 // copies has the memory of batches whose life the sorter knows, or that it only lends.

@@ -123,6 +123,25 @@ func TestAnyBudgetGivesTheStableOrder(t *testing.T) {
 	}
 }
 
+func TestRowsThatComeNearlyInOrderAreSortedToo(t *testing.T) {
+	for _, limit := range []int64{256 << 10, 8 << 20} {
+		random, budget := rand.New(rand.NewPCG(uint64(limit), 0)), memory.New(limit)
+		rows := make([]row, 20_000)
+		for i := range rows {
+			rows[i] = row{k: int16(500 - i/50), id: int64(i)}
+			if random.IntN(3000) == 0 {
+				rows[i].k = int16(1 + random.IntN(500))
+			}
+		}
+		sorted := extsort.Sort(memory.With(t.Context(), budget), stream(t, random, rows, 500, io.EOF), keys)
+		got, err := columntest.Lines(sorted, " ")
+		sorted.Release()
+		if err != nil || !slices.Equal(got, sortedLines(rows)) {
+			t.Errorf("on %d bytes, %d rows are not the %d in order; error %v", limit, len(got), len(rows), err)
+		}
+	}
+}
+
 func TestSortedRowsMakeRoomForTheirConsumer(t *testing.T) {
 	random, budget := rand.New(rand.NewPCG(1, 0)), memory.New(2<<20)
 	rows := randomRows(random, 8000, 100)
