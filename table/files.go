@@ -38,7 +38,7 @@ func (t *Table) writeFiles(ctx context.Context, l *layout, rows array.RecordRead
 	defer rows.Release()
 	written, err := writeAll(w, rows)
 	// A key cannot be a directory. After a sort, the row's number would mean nothing to the caller.
-	if rowErr, ok := errors.AsType[*column.RowError](err); ok && len(how.SortedBy) == 0 {
+	if rowErr, ok := errors.AsType[*column.RowError](err); ok && len(how.SortedBy) == 0 && rows.Err() == nil {
 		return nil, &ValueError{Column: strings.Join(l.keyNames(), ", "), Row: int64(rowErr.Row), Err: rowErr.Err}
 	}
 	return l.logFiles(written), err
