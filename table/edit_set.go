@@ -37,6 +37,15 @@ func (e *RowEdit) Set(rows arrow.Record) error {
 	if err != nil {
 		return err
 	}
+	return e.set(runs, rows)
+}
+
+func (e *RowEdit) canSet(names []string) bool {
+	return len(names) > 0 && e.patches != nil && e.feed == nil && e.view.CanSet(names...)
+}
+
+// set is Set for stored rows that are named apart from their new values.
+func (e *RowEdit) set(runs []namedRows, rows arrow.Record) error {
 	s, err := e.setterFor(rows.Schema())
 	if err != nil {
 		return err
@@ -72,7 +81,7 @@ func (e *RowEdit) setterFor(schema *arrow.Schema) (s setter, err error) {
 		}
 		s.columns, targets = append(s.columns, i), append(targets, e.columns[i])
 	}
-	if len(names) == 0 || e.patches == nil || e.feed != nil || !e.view.CanSet(names...) {
+	if !e.canSet(names) {
 		return s, fmt.Errorf("the columns (%s) cannot be set alone; give whole rows to Update", strings.Join(names, ", "))
 	}
 	if s.Conformer, err = e.newConformer(schema, targets); err == nil {

@@ -52,9 +52,10 @@ func (e *RepeatedKeyError) Error() string {
 //  4. It walks those beside the stored rows, to fill in what they lack and to leave out those that change nothing.
 type upserter struct {
 	*upsertSource
-	edit  *RowEdit
-	files []*manifest.File // that may have one of the keys; outcomes count them
-	stale int64
+	edit    *RowEdit
+	files   []*manifest.File // that may have one of the keys; outcomes count them
+	stale   int64
+	changed []int // the columns in which a whole row has been seen to differ
 
 	lastWins bool
 	// outcomes has an outcomeSchema row for each change that inserts or replaces, by the change's number.
@@ -124,7 +125,7 @@ func (u *upserter) match(ctx context.Context) error {
 	}
 	sc.pruneBy(bound)
 	storedKeys := func() array.RecordReader { return u.scanFiles(ctx, sc, files, keymatch.StoredSchema, u.keysOfStored) }
-	matcher := keymatch.Matcher{Versioned: len(u.latestBy) > 0 || u.lastWins, Report: u.record}
+	matcher := keymatch.Matcher{Versioned: len(u.latestBy) > 0 || u.lastWins, Report: u.record, Changes: u.rows}
 	err = matcher.Match(ctx, func() array.RecordReader { return u.keys(ctx) }, storedKeys)
 	if repeat, ok := errors.AsType[*keymatch.RepeatError](err); ok {
 		return &RepeatedKeyError{Key: u.showKey(ctx, repeat.Second), First: repeat.First, Second: repeat.Second}

@@ -76,7 +76,7 @@ func (u *upserter) replaceByColumn(ctx context.Context, col int) error {
 		}
 		given := array.NewRecord(u.givenSchema, changes.Columns()[:len(u.given)], changes.NumRows())
 		defer given.Release()
-		return u.renumber(u.update(given, differing, places), changes)
+		return u.renumber(u.update(given, differing, places, u.edit.update), changes)
 	})
 }
 
@@ -124,27 +124,37 @@ func rowAt(positions []int64, position int64) int32 {
 
 // replaceDiffering updates those of some stored rows that their changes make different.
 func (u *upserter) replaceDiffering(old, changes arrow.Record, places []extsort.Rank) (err error) {
-	merged, before, after := slices.Clone(old.Columns()), make([]arrow.Array, len(u.given)), make([]arrow.Array, len(u.given))
+	merged, differs := slices.Clone(old.Columns()), make([]bool, old.NumRows())
 	for i, col := range u.given {
 		if merged[col], err = u.valuesAfter(old.Column(col), changes, i); err != nil {
 			return err
 		}
-		before[i], after[i] = old.Column(col), merged[col]
+		found, err := rowkey.MarkDiffering(differs, old.Column(col), merged[col])
+		if err != nil {
+			return err
+		}
+		if found && !slices.Contains(u.changed, col) {
+			u.changed = append(u.changed, col)
+		}
 	}
-	differing, err := rowkey.Differing(before, after)
-	if err != nil || len(differing) == 0 {
-		return err
+	differing := rowkey.Marked(differs)
+	if len(differing) == 0 {
+		return nil
+	}
+	isPartial, tell := u.edit.canSet(u.namesOf(u.changed)), u.edit.update
+	if isPartial {
+		tell = u.edit.set
 	}
 	var fields []arrow.Field
 	var columns []arrow.Array
 	for col, target := range u.edit.columns {
-		if target.Derivation == nil || slices.Contains(u.given, col) {
+		if slices.Contains(u.changed, col) || !isPartial && (target.Derivation == nil || slices.Contains(u.given, col)) {
 			fields, columns = append(fields, old.Schema().Field(col)), append(columns, merged[col])
 		}
 	}
 	all := array.NewRecord(arrow.NewSchema(fields, nil), columns, old.NumRows())
 	defer all.Release()
-	return u.renumber(u.update(all, differing, places), changes)
+	return u.renumber(u.update(all, differing, places, tell), changes)
 }
 
 // valuesAfter returns the given column i of some changes, with the stored value wherever a change lacks it.
@@ -165,8 +175,8 @@ func (u *upserter) valuesAfter(stored arrow.Array, changes arrow.Record, i int) 
 	return both.Gather(places)
 }
 
-// update is [RowEdit.Update] for some rows of a batch. places has the stored row of each in the batch.
-func (u *upserter) update(rec arrow.Record, rows []int32, places []extsort.Rank) error {
+// update passes some rows of a batch to [RowEdit.update] or [RowEdit.set]. places has the stored row of each in the batch.
+func (u *upserter) update(rec arrow.Record, rows []int32, places []extsort.Rank, tell func([]namedRows, arrow.Record) error) error {
 	if len(rows) == 0 {
 		return nil
 	}
@@ -179,7 +189,7 @@ func (u *upserter) update(rec arrow.Record, rows []int32, places []extsort.Rank)
 		return err
 	}
 	defer updated.Release()
-	err = u.edit.update([]namedRows{{u.edit.marks.of(file), positions}}, updated)
+	err = tell([]namedRows{{u.edit.marks.of(file), positions}}, updated)
 	if refused, ok := errors.AsType[*ValueError](err); ok {
 		refused.Row = int64(rows[refused.Row])
 	}

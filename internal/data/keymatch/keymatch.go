@@ -72,6 +72,8 @@ type Source func() array.RecordReader
 type Matcher struct {
 	// Versioned allows several changes of one key. The one with the greatest version counts, and of equals the last.
 	Versioned bool
+	// Changes, if not 0, is how many there are, so that the table need not grow.
+	Changes int64
 	// Report borrows some outcomes. They come in no order.
 	Report func([]Outcome) error
 }
@@ -112,6 +114,7 @@ func (m Matcher) match(ctx context.Context, account *memory.Account, changes, st
 		return t.finish()
 	}
 	account.Set(0)
+	m.Changes = 0
 	changeParts, closeChanges, err := deal(ctx, ChangeSchema, changes, depth)
 	defer closeChanges()
 	if err != nil {
@@ -133,6 +136,9 @@ const fewKeys = 512
 
 // build returns nil if the changes do not fit into the account.
 func (m Matcher) build(account *memory.Account, changes Source) (*winners, error) {
+	if !account.Fits(perKey * m.Changes) { // they may still have few keys
+		m.Changes = 0
+	}
 	t, rows := newWinners(m), changes()
 	defer rows.Release()
 	for rows.Next() {

@@ -35,15 +35,17 @@ type winner struct {
 }
 
 func newWinners(m Matcher) *winners {
-	t := &winners{Matcher: m}
-	t.keys.Reset(0)
+	t := &winners{Matcher: m, changes: make([]winner, 0, m.Changes)}
+	t.keys.Reset(int(m.Changes))
 	return t
 }
 
+// perKey is about how many bytes the table takes for a key, beside its own.
+const perKey = 192
+
 // size is about how many bytes t has, with the room that it needs to grow.
 func (t *winners) size() int64 {
-	const perKey = 192
-	return int64(perKey*len(t.changes) + 2*(len(t.keys.Values.Data)+2*len(t.lacks)+t.versionBytes))
+	return int64(perKey*max(len(t.changes), int(t.Changes)) + 2*(len(t.keys.Values.Data)+2*len(t.lacks)+t.versionBytes))
 }
 
 // keysOf also makes room for their ids.

@@ -38,32 +38,6 @@ func EncodeExact(columns []arrow.Array, n int) (column.Strings, error) {
 	return (&encoder{signedZeros: true}).encode(columns, nil, n)
 }
 
-// Differing returns the rows in which two sets of columns have other values. Here -0.0 is not 0.0.
-func Differing(a, b []arrow.Array) (rows []int32, err error) {
-	if len(a) == 1 && a[0].NullN()+b[0].NullN() == 0 && a[0].DataType().ID() == b[0].DataType().ID() {
-		switch a[0].DataType().ID() {
-		case arrow.INT32, arrow.DATE32:
-			return differingNumbers[int32, int32](a[0], b[0]), nil
-		case arrow.INT64, arrow.TIMESTAMP:
-			return differingNumbers[int64, int64](a[0], b[0]), nil
-		case arrow.FLOAT64:
-			return differingNumbers[float64, int64](a[0], b[0]), nil
-		}
-	}
-	n := a[0].Len()
-	keysOfA, err := EncodeExact(a, n)
-	if err != nil {
-		return nil, err
-	}
-	keysOfB, err := EncodeExact(b, n)
-	for row := 0; row < n && err == nil; row++ {
-		if !bytes.Equal(keysOfA.At(row), keysOfB.At(row)) {
-			rows = append(rows, int32(row))
-		}
-	}
-	return rows, err
-}
-
 type encoder struct {
 	signedZeros bool // -0.0 comes just before 0.0
 }
@@ -83,17 +57,6 @@ type part struct {
 }
 
 // encode writes row after row, so that each value may be written with a surplus that the next overwrites.
-// differingNumbers is [Differing] for numbers without NULLs, which need no keys. All NaNs are one value.
-func differingNumbers[T int32 | int64 | float64, Bits int32 | int64](a, b arrow.Array) (rows []int32) {
-	ofA, ofB, bitsOfB := column.Values[T](a), column.Values[T](b), column.Values[Bits](b)
-	for row, bits := range column.Values[Bits](a) {
-		if bits != bitsOfB[row] && !(math.IsNaN(float64(ofA[row])) && math.IsNaN(float64(ofB[row]))) {
-			rows = append(rows, int32(row))
-		}
-	}
-	return rows
-}
-
 func (e *encoder) encode(columns []arrow.Array, orders []Order, n int) (_ column.Strings, err error) {
 	parts, most := make([]part, len(columns)), int64(0)
 	for i, arr := range columns {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/rowkey"
+	"github.com/skeplake/skep/internal/testkit/random"
 )
 
 // ladders returns, for each type, awkward values in strictly rising order.
@@ -101,10 +102,29 @@ func TestDifferingTellsZerosApartButNotNaNs(t *testing.T) {
 	otherNaN := math.Float64frombits(math.Float64bits(math.NaN()) ^ 1<<63)
 	a := column.FromValues(arrow.PrimitiveTypes.Float64, []float64{1, 0, math.NaN(), math.NaN(), 2}, nil)
 	b := column.FromValues(arrow.PrimitiveTypes.Float64, []float64{1, math.Copysign(0, -1), otherNaN, 3, 4}, nil)
-	for columns := 1; columns <= 2; columns++ { // one alone is compared without keys
-		got, err := rowkey.Differing(slices.Repeat([]arrow.Array{a}, columns), slices.Repeat([]arrow.Array{b}, columns))
-		if err != nil || !slices.Equal(got, []int32{1, 3, 4}) {
-			t.Errorf("with %d columns the rows %v differ, %v; want 1, 3 and 4", columns, got, err)
+	if got, err := rowkey.Differing([]arrow.Array{a, a}, []arrow.Array{b, a}); err != nil || !slices.Equal(got, []int32{1, 3, 4}) {
+		t.Errorf("the rows %v differ, %v; want 1, 3 and 4", got, err)
+	}
+}
+
+func TestDifferingAgreesWithExactKeys(t *testing.T) {
+	const rows = 200
+	for seed := range 300 {
+		g := random.New(seed)
+		all := g.Array(g.Field("c", g.IntN(2), 2), rows+1, nil)
+		a, b := []arrow.Array{array.NewSlice(all, 0, rows)}, []arrow.Array{array.NewSlice(all, 1, rows+1)}
+		keys, err := rowkey.EncodeExact([]arrow.Array{all}, rows+1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var want []int32
+		for row := range rows {
+			if !bytes.Equal(keys.At(row), keys.At(row+1)) {
+				want = append(want, int32(row))
+			}
+		}
+		if got, err := rowkey.Differing(a, b); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("seed %d, %s: the rows %v differ, %v; want %v", seed, all.DataType(), got, err, want)
 		}
 	}
 }

@@ -27,14 +27,11 @@ func (c *rowChange) update(ctx context.Context, step *plan.Step, edit *table.Row
 	return column.EachBatch(rows, func(rec arrow.Record) error {
 		differs := make([]bool, rec.NumRows())
 		for i, col := range step.Assigned {
-			found, err := rowkey.Differing(rec.Columns()[col:col+1], rec.Columns()[width+i:width+i+1])
+			found, err := rowkey.MarkDiffering(differs, rec.Column(col), rec.Column(width+i))
 			if err != nil {
 				return err
 			}
-			for _, row := range found {
-				differs[row] = true
-			}
-			changed[col] = changed[col] || len(found) > 0
+			changed[col] = changed[col] || found
 		}
 		var names []string
 		for col := range width {
@@ -73,11 +70,5 @@ func pick(rec arrow.Record, keepsRow []bool, keepsColumn func(int) bool) (arrow.
 		return narrow, nil
 	}
 	defer narrow.Release()
-	var rows []int32
-	for row, keeps := range keepsRow {
-		if keeps {
-			rows = append(rows, int32(row))
-		}
-	}
-	return column.PickRows(narrow.Schema(), narrow, rows)
+	return column.PickRows(narrow.Schema(), narrow, rowkey.Marked(keepsRow))
 }
