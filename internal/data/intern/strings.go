@@ -59,6 +59,12 @@ func (t *Strings) Reset(expected int) {
 	t.reset(expected)
 }
 
+// Reserve makes room for the values themselves, where Reset does so only for their index.
+func (t *Strings) Reserve(values int) {
+	t.prints = flat.Grow(t.prints, values)
+	t.Values.Reserve(values, 0)
+}
+
 // Add stores the id of each value of v in ids. It gives up, and reports false,
 // when the table would hold more than limit values.
 func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {

@@ -37,6 +37,7 @@ type winner struct {
 func newWinners(m Matcher) *winners {
 	t := &winners{Matcher: m, changes: make([]winner, 0, m.Changes)}
 	t.keys.Reset(int(m.Changes))
+	t.keys.Reserve(int(m.Changes))
 	return t
 }
 
@@ -90,6 +91,11 @@ func (t *winners) add(rec arrow.Record) error {
 func (t *winners) probe(rec arrow.Record) error {
 	keys := t.keysOf(rec)
 	t.keys.Find(keys, t.ids)
+	for _, id := range t.ids { // in a loop of its own, the cache misses overlap
+		if id != intern.Absent {
+			t.changes[id].matched = true
+		}
+	}
 	versions := column.StringsOf(rec.Column(versionColumn))
 	files, positions := column.Values[int32](rec.Column(fileColumn)), column.Values[int64](rec.Column(positionColumn))
 	for row, id := range t.ids {
@@ -97,7 +103,6 @@ func (t *winners) probe(rec arrow.Record) error {
 			continue
 		}
 		change := &t.changes[id]
-		change.matched = true
 		outcome := Outcome{Action: Replace, File: files[row], Position: positions[row], Change: change.number}
 		if t.Versioned && bytes.Compare(t.versions[id], versions.At(row)) < 0 {
 			outcome.Action = Stale
