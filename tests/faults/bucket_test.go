@@ -173,7 +173,10 @@ func TestStoreThatIgnoresPutIfAbsentIsReadButNotWritten(t *testing.T) {
 		newTable(t, store, "1|a")
 		before := tt.Keys(t, store, "")
 		proxy.Meddle(emulator.DropCondition)
-		for _, statement := range []string{"INSERT INTO t PARTITION (k='a') VALUES (2)", "CREATE TABLE u (n INT)", "CREATE DATABASE d", "DROP TABLE t"} {
+		for _, statement := range []string{
+			"INSERT INTO t PARTITION (k='a') VALUES (2)",
+			"CREATE TABLE u (n INT)", "CREATE TABLE u AS SELECT 1 AS n", "CREATE DATABASE d", "DROP TABLE t",
+		} {
 			_, err := skep(t, store, "", "-e", statement)
 			tt.WantError(t, err, "ignores put-if-absent")
 		}
