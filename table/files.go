@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/parquet/splice"
 	"github.com/skeplake/skep/manifest"
 	"github.com/skeplake/skep/writer"
 )
@@ -69,7 +70,7 @@ func storable(rows array.RecordReader, schema *arrow.Schema, report func(Progres
 		if report != nil {
 			report(progress)
 		}
-		if isWhole {
+		if _, isSpliced := rec.(*splice.Group); isWhole || isSpliced { // the writer checks the columns of the latter
 			return rec, nil
 		}
 		defer rec.Release()
