@@ -58,9 +58,6 @@ func (g *Grid) Part(col int, name string, rows int, rowOf func(row int) int) *Gr
 	return part
 }
 
-// Shorten leaves a [Grid.Part] its first rows.
-func (g *Grid) Shorten(rows int) { g.Rows, g.Columns[0] = rows, g.Columns[0][:rows] }
-
 // Texts returns a grid with one column of n fields, which are in no file. A field of nil is NULL.
 func Texts(n int, field func(row int) []byte, pool *column.Pool) *Grid {
 	g := &Grid{Chunk: &Chunk{pool: pool}, Rows: n, Columns: [][]Span{make([]Span, n)}}

@@ -145,19 +145,19 @@ func (a Assembly) entries(parts *column.Nested, g *cells.Grid, col int) error {
 
 // gathering is a field of a struct while its values are gathered.
 type gathering struct {
-	values  *cells.Grid
+	values  part
 	lastRow int // that had the field, from 1
 	lastKey int // by which that row named it
 }
 
 func (a Assembly) members(parts *column.Nested, g *cells.Grid, col int) error {
 	members := make([]gathering, a.Type.(*arrow.StructType).NumFields())
+	tokens := g.Tokens
 	var index keyIndex
 	var memberOf []*gathering // for each key of the index; nil if it feeds no field
 	for row, span := range g.Columns[col][:g.Rows] {
-		at, end := bounds(g, span, '{')
-		for at < end {
-			key := g.Tokens[at].Span
+		for at, end := within(tokens, span); at < end; {
+			key := tokens[at].Span
 			number, ok := index.guess(key)
 			if !ok {
 				if number = index.number(g, key); number == len(memberOf) {
@@ -170,7 +170,7 @@ func (a Assembly) members(parts *column.Nested, g *cells.Grid, col int) error {
 			}
 			m := memberOf[number]
 			if m == nil {
-				at = after(g.Tokens, at+1)
+				at = after(tokens, at+1)
 				continue
 			}
 			if m.lastRow == row+1 {
@@ -179,12 +179,12 @@ func (a Assembly) members(parts *column.Nested, g *cells.Grid, col int) error {
 				}
 			}
 			m.lastRow, m.lastKey = row+1, number
-			at = put(m.values, row, at+1)
+			at = m.values.put(row, tokens, at+1)
 		}
 	}
 	grids := make([]*cells.Grid, len(members))
-	for field, m := range members {
-		grids[field] = m.values
+	for field := range members {
+		grids[field] = members[field].values.grid(g.Rows)
 	}
 	return a.convert(parts, grids...)
 }
@@ -196,9 +196,9 @@ func (a Assembly) memberFor(members []gathering, key string, g *cells.Grid, col 
 		return nil, err
 	}
 	m := &members[field]
-	if m.values == nil {
-		m.values = g.Part(col, key, g.Rows, func(row int) int { return row })
-		clear(m.values.Columns[0])
+	if m.values.Grid == nil {
+		m.values = newPart(g.Part(col, key, g.Rows, func(row int) int { return row }))
+		clear(m.values.spans)
 	}
 	return m, nil
 }

@@ -14,31 +14,50 @@ import (
 
 // bounds returns the tokens within a field, which are none unless it opens with that bracket.
 func bounds(g *cells.Grid, span cells.Span, bracket byte) (first, end int32) {
+	if !span.IsNested() || g.Text[g.Tokens[span.Token()].Start] != bracket {
+		return 0, 0
+	}
+	return within(g.Tokens, span)
+}
+
+// within is bounds for a field that is known to be NULL or to have the bracket.
+func within(tokens []cells.Token, span cells.Span) (first, end int32) {
 	if !span.IsNested() {
 		return 0, 0
 	}
-	own := g.Tokens[span.Token()]
-	if g.Text[own.Start] != bracket {
-		return 0, 0
-	}
-	return span.Token() + 1, own.Next
+	return span.Token() + 1, tokens[span.Token()].Next
 }
 
 // after returns the token that follows a value and all its parts.
 func after(tokens []cells.Token, at int32) int32 { return max(tokens[at].Next, at+1) }
 
-// put stores the value of a token in a row of a part, and returns the token after it.
-func put(part *cells.Grid, row int, at int32) (next int32) {
-	token := part.Tokens[at]
+// part is the one column of a grid while it is filled with the values of tokens.
+type part struct {
+	*cells.Grid
+	spans []cells.Span
+	marks int32 // of its scalars, all in one
+}
+
+func newPart(g *cells.Grid) part { return part{Grid: g, spans: g.Columns[0]} }
+
+// put stores the value of a token in a row, and returns the token after it.
+func (p *part) put(row int, tokens []cells.Token, at int32) (next int32) {
+	token := tokens[at]
 	if token.Next > 0 {
-		part.Columns[0][row] = cells.NestedSpan(int(at))
+		p.spans[row] = cells.NestedSpan(int(at))
 		return token.Next
 	}
-	part.Columns[0][row] = token.Span
-	if token.Next != cells.Literal {
-		part.Strings[0] = true
-	}
+	p.spans[row] = token.Span
+	p.marks |= token.Next
 	return at + 1
+}
+
+// grid returns the first rows, or nil for the zero part.
+func (p *part) grid(rows int) *cells.Grid {
+	if p.Grid != nil {
+		p.Rows, p.Columns[0], p.Strings[0] = rows, p.spans[:rows], p.marks != cells.Literal
+	}
+	return p.Grid
 }
 
 // mostParts is how many elements the arrays of a column may have, or how many keys and values its objects.
@@ -51,37 +70,34 @@ func mostParts(g *cells.Grid, col int, bracket byte) (tokens int) {
 }
 
 // Elements returns those of the arrays of a column, to be released, and the bounds of each row among them.
-func Elements(g *cells.Grid, col int) (elements *cells.Grid, offsets []int32) {
+func Elements(g *cells.Grid, col int) (_ *cells.Grid, offsets []int32) {
 	offsets = make([]int32, g.Rows+1)
 	rowOf := column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
-	elements = g.Part(col, types.ElementName, mostParts(g, col, '['), rowOf)
-	slot := 0
+	elements := newPart(g.Part(col, types.ElementName, mostParts(g, col, '['), rowOf))
+	slot, tokens := 0, g.Tokens
 	for row, span := range g.Columns[col][:g.Rows] {
 		for at, end := bounds(g, span, '['); at < end; slot++ {
-			at = put(elements, slot, at)
+			at = elements.put(slot, tokens, at)
 		}
 		offsets[row+1] = int32(slot)
 	}
-	elements.Shorten(slot)
-	return elements, offsets
+	return elements.grid(slot), offsets
 }
 
 // Entries is [Elements] for the keys and the values of objects.
-func Entries(g *cells.Grid, col int) (keys, values *cells.Grid, offsets []int32) {
+func Entries(g *cells.Grid, col int) (_, _ *cells.Grid, offsets []int32) {
 	offsets = make([]int32, g.Rows+1)
 	rowOf := column.Nested{Len: g.Rows, Offsets: offsets}.RowOf
-	keys = g.Part(col, types.KeyName, mostParts(g, col, '{')/2, rowOf)
-	values = g.Part(col, types.ValueName, keys.Rows, rowOf)
-	slot := 0
+	keys := newPart(g.Part(col, types.KeyName, mostParts(g, col, '{')/2, rowOf))
+	values := newPart(g.Part(col, types.ValueName, keys.Rows, rowOf))
+	slot, tokens := 0, g.Tokens
 	for row, span := range g.Columns[col][:g.Rows] {
 		for at, end := bounds(g, span, '{'); at < end; slot++ {
-			at = put(values, slot, put(keys, slot, at))
+			at = values.put(slot, tokens, keys.put(slot, tokens, at))
 		}
 		offsets[row+1] = int32(slot)
 	}
-	keys.Shorten(slot)
-	values.Shorten(slot)
-	return keys, values, offsets
+	return keys.grid(slot), values.grid(slot), offsets
 }
 
 // keyIndex numbers the keys of objects in the order in which they first come.
@@ -146,11 +162,11 @@ func (m Member) Count() int { return len(m.rows) }
 
 // Values returns a grid, to be released, with a row for each object that has the key.
 func (m Member) Values(g *cells.Grid, col int) *cells.Grid {
-	part := g.Part(col, m.Key, len(m.rows), func(row int) int { return int(m.rows[row]) })
+	values := newPart(g.Part(col, m.Key, len(m.rows), func(row int) int { return int(m.rows[row]) }))
 	for row, at := range m.values {
-		put(part, row, at)
+		values.put(row, g.Tokens, at)
 	}
-	return part
+	return values.grid(len(m.rows))
 }
 
 // Survey takes the census of a column, with up to so many keys. Its cost does not depend on how sparse they are.
