@@ -42,7 +42,7 @@ func (in Input) Version() string {
 	if in.listed.file == nil {
 		return fmt.Sprint(in.Size, " ", in.listed.tag)
 	}
-	return fmt.Sprint(in.Size, " ", in.listed.file.ModTime().UnixNano())
+	return strconv.FormatInt(in.Size, 10) + " " + strconv.FormatInt(in.listed.file.ModTime().UnixNano(), 10)
 }
 
 // Checksum reads the file, as it was listed, for the CRC-32C of its bytes.

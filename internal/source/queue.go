@@ -59,7 +59,7 @@ func (q *Queue) Next() (*File, error) {
 			}
 			q.hold(in.Size)
 			next.size = in.Size
-			next.open = sync.OnceValues(func() (*File, error) { return in.fetch(q.ctx) })
+			next.open = sync.OnceValues(func() (*File, error) { return in.Fetch(q.ctx) })
 			q.fetches.Go(func() { _, _ = next.open() })
 		}
 		q.ahead, q.waiting = append(q.ahead, next), q.waiting[1:]
@@ -91,8 +91,8 @@ func (q *Queue) Close() {
 	}
 }
 
-// fetch reads the whole input into memory.
-func (in Input) fetch(ctx context.Context) (*File, error) {
+// Fetch reads the whole input into memory.
+func (in Input) Fetch(ctx context.Context) (*File, error) {
 	file, err := in.Open(ctx)
 	if err != nil {
 		return nil, err

@@ -16,8 +16,11 @@ import (
 // addFiles gives each column of each file its output.
 func (p *Plan) addFiles() error {
 	twins := map[string]bool{}
-	for _, f := range p.Dataset.files {
-		addTwins(twins, f.columns, f.format == formatJSON)
+	for i, f := range p.Dataset.files {
+		hasTwin := slices.ContainsFunc(f.columns, func(c *fileColumn) bool { return c.hasTwin })
+		if i == 0 || hasTwin || !f.hasHeadersOf(p.Dataset.files[i-1]) {
+			addTwins(twins, f.columns, f.format == formatJSON)
+		}
 	}
 	for _, f := range p.Dataset.files {
 		fp := &filePlan{file: f}

@@ -36,6 +36,7 @@ type Dataset struct {
 	pool     *column.Pool
 	onePlan  bool // will be read, unless a row revises it
 	outgrown outgrown
+	kept     keptFiles
 	now      time.Time // for expressions, so that every plan computes the same
 
 	tableColumns []string
@@ -63,7 +64,8 @@ func Open(ctx context.Context, inputs []source.Input, opts Options, use Use) (*D
 	sampleSize := min(max(16*cells.ChunkSize/max(len(inputs), 1), 32<<10), cells.ChunkSize)
 	atOnce := runtime.GOMAXPROCS(0) + 1
 	if slices.ContainsFunc(inputs, source.Input.Remote) {
-		atOnce = max(atOnce, 16) // most of the time goes on waiting
+		atOnce = max(atOnce, 32) // most of the time goes on waiting
+		d.kept.memory = memory.From(ctx).Pipeline()
 	}
 	if err := d.sampleAll(ctx, atOnce, sampleSize); err != nil {
 		d.Close()
@@ -103,8 +105,26 @@ func (d *Dataset) eachFile(ctx context.Context, atOnce int, size int64, work fun
 	return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
 }
 
-// Close removes the copies that were made of streams.
+// keptFiles accounts for the small files of a bucket that stay in memory once they are sampled, to spare a second request.
+type keptFiles struct {
+	memory *memory.Pipeline // nil if no file is in a bucket
+	size   atomic.Int64
+}
+
+// take reports whether there is room for a file, and if so counts it.
+func (k *keptFiles) take(size int64) bool {
+	if k.size.Add(size) > k.memory.Share()/2 {
+		return false
+	}
+	k.memory.Add(size)
+	return true
+}
+
+// Close removes the copies that were made of files.
 func (d *Dataset) Close() {
+	if d.kept.memory != nil {
+		d.kept.memory.Close()
+	}
 	for _, f := range d.files {
 		if f.copy != nil {
 			f.copy.Close()

@@ -20,7 +20,7 @@ type file struct {
 	*Dataset
 	source.Input
 	format format
-	copy   *source.File // of a stream, or of the content of a compressed Parquet or Arrow file
+	copy   *source.File // of a stream, of a small file in a bucket, or of the content of a compressed Parquet or Arrow file
 	pipe   io.Reader    // an Arrow stream, whose copy then has only a name
 
 	isCompressed bool
@@ -71,6 +71,8 @@ func (f *file) sample(ctx context.Context, size int) (err error) {
 		err = f.samplePipe(ctx, pipe)
 	} else if f.Size < 0 {
 		f.copy, err = f.Open(ctx)
+	} else if f.copy == nil && f.Remote() && f.Size <= int64(size) && f.kept.take(f.Size) {
+		f.copy, err = f.Fetch(ctx)
 	}
 	if err != nil || f.pipe != nil {
 		return err

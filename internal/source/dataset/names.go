@@ -11,6 +11,9 @@ import (
 
 // SnakeCase turns Flight Date, flightDate and FLIGHT-DATE into flight_date.
 func SnakeCase(header string) string {
+	if !strings.ContainsFunc(header, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' }) {
+		return header
+	}
 	runes := []rune(norm.NFKC.String(header))
 	name := make([]rune, 0, len(runes)+4)
 	gap := false
