@@ -100,13 +100,13 @@ func listedName(name string) string {
 }
 
 // withLacks takes over a batch of the rows from from up to to, and appends their [LacksColumn].
-func withLacks(batch arrow.Record, rows rawRows, from, to int) (arrow.Record, error) {
+func (s *shaping) withLacks(batch arrow.Record, rows rawRows, from, to int) (arrow.Record, error) {
 	defer batch.Release()
 	lacks, err := rows.lacking(from, to)
 	if err != nil {
 		return nil, err
 	}
-	return withColumn(batch, LacksColumn, lacks), nil
+	return s.lacks.withColumn(batch, LacksColumn, lacks), nil
 }
 
 // addSignal appends a column to the stream that says what to do with a row.

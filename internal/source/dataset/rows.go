@@ -138,7 +138,7 @@ func rowOf(fault *cells.Error, rows rawRows, from, to int) int {
 func (d delivery) attempt(rows rawRows, from, to int) (rec arrow.Record, place func(row int) cells.Place, err error) {
 	var kept []int32
 	if rec, err = rows.convert(from, to); err == nil && d.listsLacking {
-		rec, err = withLacks(rec, rows, from, to)
+		rec, err = d.shaping.withLacks(rec, rows, from, to)
 	}
 	if err == nil && d.shaping != nil {
 		defer rec.Release()

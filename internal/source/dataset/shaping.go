@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -24,6 +25,7 @@ const FileNameFunction = "input_file_name"
 // shaping makes the stream's batches of those that are read. It works on the columns
 // that are read, followed by one for each step, and then picks the results among them.
 type shaping struct {
+	lacks   appender // of the LacksColumn, which comes before the steps
 	steps   []step
 	where   expr.Expr
 	results []int       // for each of the plan's
@@ -32,8 +34,9 @@ type shaping struct {
 
 // step computes one more column.
 type step struct {
-	name   string
-	value  expr.Expr // nil for the file's name
+	name  string
+	value expr.Expr // nil for the file's name
+	*appender
 	unused bool
 }
 
@@ -166,6 +169,7 @@ func (s *scope) condition(e syntax.Expr) (expr.Expr, error) {
 
 // add appends a step, and returns the index of its column.
 func (s *scope) add(next step, t types.Type) int {
+	next.appender = new(appender)
 	s.steps, s.types = append(s.steps, next), append(s.types, t)
 	return len(s.types) - 1
 }
@@ -228,16 +232,23 @@ func (s *shaping) compute(batch arrow.Record, file string) (arrow.Record, error)
 			batch.Release()
 			return nil, locate(err, step.name)
 		}
-		grown := withColumn(batch, step.name, values)
+		grown := step.withColumn(batch, step.name, values)
 		batch.Release()
 		batch = grown
 	}
 	return batch, nil
 }
 
+// appender adds a column to batches that all have one schema, and makes their new schema only once.
+type appender struct{ schema atomic.Pointer[arrow.Schema] }
+
 // withColumn returns a batch with one more column. It borrows batch.
-func withColumn(batch arrow.Record, name string, values arrow.Array) arrow.Record {
-	schema := arrow.NewSchema(append(batch.Schema().Fields(), arrow.Field{Name: name, Type: values.DataType()}), nil)
+func (a *appender) withColumn(batch arrow.Record, name string, values arrow.Array) arrow.Record {
+	schema := a.schema.Load()
+	if schema == nil || !arrow.TypeEqual(schema.Field(int(batch.NumCols())).Type, values.DataType()) {
+		schema = arrow.NewSchema(append(batch.Schema().Fields(), arrow.Field{Name: name, Type: values.DataType()}), nil)
+		a.schema.Store(schema)
+	}
 	return array.NewRecord(schema, append(slices.Clip(batch.Columns()), values), batch.NumRows())
 }
 
