@@ -156,11 +156,12 @@ func (a Assembly) members(parts *column.Nested, g *cells.Grid, col int) error {
 	var index keyIndex
 	var memberOf []*gathering // for each key of the index; nil if it feeds no field
 	for row, span := range g.Columns[col][:g.Rows] {
-		for at, end := within(tokens, span); at < end; {
+		at, end := within(tokens, span)
+		for position := 0; at < end; position++ {
 			key := tokens[at].Span
-			number, ok := index.guess(key)
+			number, ok := index.guess(position, key)
 			if !ok {
-				if number = index.number(g, key); number == len(memberOf) {
+				if number = index.number(g, position, key); number == len(memberOf) {
 					m, err := a.memberFor(members, index.keys[number], g, col)
 					if err != nil {
 						return err

@@ -60,7 +60,13 @@ type knownKey struct {
 type keyID uint8
 
 // knownKeys is a hash table of some keys of a chunk. Any entry may be replaced, since each is only a guess.
-type knownKeys [256]knownKey
+type knownKeys struct {
+	byID  [256]knownKey
+	added [256]uint16 // for each parent
+}
+
+// areMany reports whether the keys below a parent are too many to guess, as those of a map are.
+func (keys *knownKeys) areMany(parent keyID) bool { return int(keys.added[parent]) >= len(keys.byID) }
 
 // find returns the entry for the key at data[start:end], which has given a token.
 func (keys *knownKeys) find(data []byte, start, end int, parent keyID, token cells.Token) keyID {
@@ -69,7 +75,7 @@ func (keys *knownKeys) find(data []byte, start, end int, parent keyID, token cel
 	id := keyID(((e.words[0]+uint64(parent))*multiplier + e.words[1] + uint64(e.size)) * multiplier >> 56)
 	for range probes {
 		id++
-		k := &keys[id]
+		k := &keys.byID[id]
 		if k.size == 0 {
 			break
 		}
@@ -77,6 +83,7 @@ func (keys *knownKeys) find(data []byte, start, end int, parent keyID, token cel
 			return id
 		}
 	}
-	keys[id] = knownKey{expectation: e, token: token, parent: parent}
+	keys.added[parent]++
+	keys.byID[id] = knownKey{expectation: e, token: token, parent: parent}
 	return id
 }

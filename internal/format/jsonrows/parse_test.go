@@ -177,17 +177,30 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("{\"a\":1,\"b\":\"\\u00e9\"}\n{\"a\":[{}]}\n"), uint8(5))
 	f.Add([]byte(` [{"a":-0.5e+1},{"b":null}] `), uint8(3))
 	f.Add([]byte(`[{}{}]`), uint8(3))
-	f.Fuzz(func(t *testing.T, data []byte, chunkSize uint8) {
-		got, err := parseAll(data, len(data)+1)
-		pieces, piecesErr := parseAll(data, 1+int(chunkSize))
-		if (err == nil) != (piecesErr == nil) || !slices.EqualFunc(got, pieces, maps.Equal) {
-			t.Fatalf("whole: %q, %v; in chunks: %q, %v", got, err, pieces, piecesErr)
-		}
-		if err != nil || !utf8.Valid(data) || bytes.ContainsAny(data, "NI") { // NaN and Infinity are not JSON
-			return
-		}
-		if want, err := decodeAll(data); err != nil || !slices.EqualFunc(got, want, maps.Equal) {
-			t.Fatalf("got %q; want %q, %v", got, want, err)
-		}
-	})
+	f.Fuzz(func(t *testing.T, data []byte, chunkSize uint8) { checkParse(t, data, 1+int(chunkSize)) })
+}
+
+func checkParse(t *testing.T, data []byte, chunkSize int) {
+	got, err := parseAll(data, len(data)+1)
+	pieces, piecesErr := parseAll(data, chunkSize)
+	if (err == nil) != (piecesErr == nil) || !slices.EqualFunc(got, pieces, maps.Equal) {
+		t.Fatalf("whole: %q, %v; in chunks: %q, %v", got, err, pieces, piecesErr)
+	}
+	if err != nil || !utf8.Valid(data) || bytes.ContainsAny(data, "NI") { // NaN and Infinity are not JSON
+		return
+	}
+	if want, err := decodeAll(data); err != nil || !slices.EqualFunc(got, want, maps.Equal) {
+		t.Fatalf("got %q; want %q, %v", got, want, err)
+	}
+}
+
+func TestRowsThatNearlyRepeatTheirKeysReadAsAnyDo(t *testing.T) {
+	const line = `{"id":-12, "a key of more than 16 bytes":{"k":[{"k":1.5,"another key of that size":"x"}]},"ids":"y"}` + "\n"
+	const alphabet = `sk1,:" {}`
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		data := []byte(strings.Repeat(line, 4))
+		data[len(line)+rng.IntN(2*len(line))] = alphabet[rng.IntN(len(alphabet))]
+		checkParse(t, data, 1)
+	}
 }

@@ -104,35 +104,50 @@ func Entries(g *cells.Grid, col int) (_, _ *cells.Grid, offsets []int32) {
 type keyIndex struct {
 	keys    []string
 	numbers map[string]int
-	// recent knows keys by their spans, since the parser mostly gives one span to all that are the same.
-	recent [recentKeys]struct {
-		span   cells.Span
-		number int32 // from 1
-	}
+	// The parser mostly gives one span to all the keys that are the same, so the span is looked up first.
+	order  []numberedKey // of the last object, which the next one mostly repeats
+	recent [128]numberedKey
 }
 
-const recentKeys = 128
+type numberedKey struct {
+	span   cells.Span
+	number int32
+}
 
-func recentSlot(key cells.Span) uint32 { return uint32(key.Start) * 0x9e3779b1 >> 16 % recentKeys }
-
-// guess returns the number of a key, if it is a recent one.
-func (x *keyIndex) guess(key cells.Span) (int, bool) {
-	recent := &x.recent[recentSlot(key)]
-	return int(recent.number - 1), recent.span == key && recent.number > 0
+// guess reports whether a key is the one that the last object had at a position, and its number if so.
+func (x *keyIndex) guess(position int, key cells.Span) (int, bool) {
+	if position >= len(x.order) {
+		return 0, false
+	}
+	return int(x.order[position].number), x.order[position].span == key
 }
 
 // number returns that of a key which guess did not know. A new key gets the next.
-func (x *keyIndex) number(g *cells.Grid, key cells.Span) int {
-	number, known := x.numbers[string(g.Field(key))]
+func (x *keyIndex) number(g *cells.Grid, position int, key cells.Span) int {
+	recent := &x.recent[uint32(key.Start)*0x9e3779b1>>16%uint32(len(x.recent))]
+	switch text := g.Field(key); {
+	case recent.span == key && !key.IsNull(): // as an entry that is not in use has, and a key of null within a field
+	case position < len(x.order) && x.keys[x.order[position].number] == string(text):
+		*recent = numberedKey{key, x.order[position].number}
+	default:
+		*recent = numberedKey{key, int32(x.lookUp(text))}
+	}
+	if position == len(x.order) {
+		x.order = append(x.order, numberedKey{})
+	}
+	x.order[position] = *recent
+	return int(recent.number)
+}
+
+func (x *keyIndex) lookUp(key []byte) int {
+	number, known := x.numbers[string(key)]
 	if !known {
 		if x.numbers == nil {
 			x.numbers = map[string]int{}
 		}
-		number, x.keys = len(x.keys), append(x.keys, string(g.Field(key)))
+		number, x.keys = len(x.keys), append(x.keys, string(key))
 		x.numbers[x.keys[number]] = number
 	}
-	recent := &x.recent[recentSlot(key)]
-	recent.span, recent.number = key, int32(number+1)
 	return number
 }
 
@@ -182,11 +197,11 @@ func Survey(g *cells.Grid, col, mostKeys int) Census {
 		if at < end {
 			c.Objects++
 		}
-		for ; at < end; at = after(g.Tokens, at+1) {
+		for position := 0; at < end; position, at = position+1, after(g.Tokens, at+1) {
 			key := g.Tokens[at].Span
-			number, ok := index.guess(key)
+			number, ok := index.guess(position, key)
 			if !ok {
-				number = index.number(g, key)
+				number = index.number(g, position, key)
 			}
 			if number == mostKeys {
 				c.Members, c.TooMany = nil, true

@@ -34,7 +34,7 @@ func (s *scanner) container(start, depth int, parent keyID) (at int, err error) 
 		s.at = start
 		return 0, syntaxError{fmt.Errorf("the value is nested more than %d levels deep", deepestText)}
 	}
-	g, data, keys := s.grid, s.data, s.keys
+	g, data, keys := s.grid, s.data, &s.keys.byID
 	own, isObject, closer := len(g.Tokens), data[start] == '{', data[start]+2 // as ASCII has the brackets
 	// Append grows by a quarter, and would copy the tokens of a huge row five times.
 	if 8*own > 7*cap(g.Tokens) {
@@ -99,9 +99,12 @@ func (s *scanner) newKey(c byte, start int, parent keyID) (key keyID, at int, er
 	} else if at, err = s.anyKey(c, start); err != nil {
 		return 0, 0, err
 	}
+	if s.keys.areMany(parent) {
+		return ^parent, at, nil // any entry will do as a parent
+	}
 	token := &g.Tokens[len(g.Tokens)-1]
 	key = s.keys.find(data, start, at, parent, *token)
-	*token = s.keys[key].token
+	*token = s.keys.byID[key].token
 	return key, at, nil
 }
 
