@@ -19,16 +19,24 @@ type expectation struct {
 // headSize is how much of an expectation is compared as words.
 const headSize = 16
 
-// expect returns the expectation of data[start:end]. There is none near the end of data.
-func expect(data []byte, start, end int) (e expectation) {
-	if start+headSize > len(data) {
-		return e
+// headMasks cover the first so many bytes of a head.
+var headMasks = func() (masks [headSize + 1][2]uint64) {
+	for size := range uint(len(masks)) {
+		masks[size] = [2]uint64{1<<(8*size) - 1, 1<<(8*(max(size, 8)-8)) - 1}
 	}
-	size := uint(end - start)
-	e.masks = [2]uint64{1<<(8*size) - 1, 1<<(8*(max(size, 8)-8)) - 1}
-	e.words = [2]uint64{wordAt(data, start) & e.masks[0], wordAt(data, start+8) & e.masks[1]}
-	e.start, e.size = int32(start), int32(size)
-	return e
+	return masks
+}()
+
+// expect makes data[start:end] the expected text. None is expected near the end of data.
+func (e *expectation) expect(data []byte, start, end int) {
+	if start+headSize > len(data) {
+		*e = expectation{}
+		return
+	}
+	masks := &headMasks[min(end-start, headSize)]
+	e.masks[0], e.masks[1] = masks[0], masks[1]
+	e.words[0], e.words[1] = wordAt(data, start)&masks[0], wordAt(data, start+8)&masks[1]
+	e.start, e.size = int32(start), int32(end-start)
 }
 
 func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data[at : at+8]) }
@@ -71,7 +79,8 @@ func (keys *knownKeys) areMany(parent keyID) bool { return int(keys.added[parent
 // find returns the entry for the key at data[start:end], which has given a token.
 func (keys *knownKeys) find(data []byte, start, end int, parent keyID, token cells.Token) keyID {
 	const multiplier, probes = 0x9e3779b97f4a7c15, 4
-	e := expect(data, start, end)
+	var e expectation
+	e.expect(data, start, end)
 	id := keyID(((e.words[0]+uint64(parent))*multiplier + e.words[1] + uint64(e.size)) * multiplier >> 56)
 	for range probes {
 		id++
@@ -79,7 +88,8 @@ func (keys *knownKeys) find(data []byte, start, end int, parent keyID, token cel
 		if k.size == 0 {
 			break
 		}
-		if k.words == e.words && k.size == e.size && k.parent == parent && (k.isShort() || k.isAt(data, start)) {
+		if k.parent == parent && k.size == e.size && k.words[0] == e.words[0] && k.words[1] == e.words[1] &&
+			(k.isShort() || k.isAt(data, start)) {
 			return id
 		}
 	}

@@ -325,7 +325,7 @@ func (p *parser) member(n, lead int) (err error) {
 		return p.expected(":")
 	}
 	p.skipSpace()
-	m.lead = expect(p.data, lead, p.at)
+	m.lead.expect(p.data, lead, p.at)
 	m.value, m.isString, err = p.value(m.col)
 	return err
 }
