@@ -44,9 +44,6 @@ func NewQueue(ctx context.Context, inputs []Input) *Queue {
 	return q
 }
 
-// Len returns how many inputs have yet to be opened.
-func (q *Queue) Len() int { return len(q.ahead) + len(q.waiting) }
-
 // Next opens the next input, of which there must be one. The caller is done with the one before.
 func (q *Queue) Next() (*File, error) {
 	q.hold(-q.current)

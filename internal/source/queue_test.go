@@ -57,8 +57,8 @@ func TestQueueFetchesSmallFilesTogetherAndReportsThemInOrder(t *testing.T) {
 			t.Errorf("file %d holds %q, %v", i, text, err)
 		}
 	}
-	if _, err := queue.Next(); !errors.Is(err, blobstore.ErrChanged) || queue.Len() != files-lost-1 {
-		t.Errorf("the lost file gave %v, with %d left", err, queue.Len())
+	if _, err := queue.Next(); !errors.Is(err, blobstore.ErrChanged) {
+		t.Errorf("the lost file gave %v", err)
 	}
 }
 
