@@ -119,3 +119,16 @@ func TestRowGroupsStartSmallAndGrow(t *testing.T) {
 		t.Errorf("the row groups have %d rows", each(groups, func(g format.RowGroup) int64 { return g.NumRows }))
 	}
 }
+
+func TestAFailedWriteIsDoneWithItsBatch(t *testing.T) {
+	allocator := arrowmemory.NewCheckedAllocator(arrowmemory.NewGoAllocator())
+	data := copyInto(allocator, []arrow.Record{cycling(100_000, 3)})[0]
+	opts := writer.Options{PartitionBy: byA, MaxPartitions: 2, Workers: 8}
+	w := must(writer.New(t.Context(), memstore.New(), data.Schema(), opts))
+	defer w.Abort()
+	if err := w.Write(data); err == nil {
+		t.Error("three partitions passed a limit of two")
+	}
+	data.Release()
+	allocator.AssertSize(t, 0)
+}

@@ -122,6 +122,7 @@ func (w *Writer) Write(rec arrow.Record) error {
 	}
 	if err != nil {
 		w.fail(err)
+		w.intake.discard() // later pieces may still be reading rec
 	}
 	return context.Cause(w.ctx)
 }
