@@ -80,7 +80,7 @@ func writeStructs[T, Rows any](
 	}
 	batches := read(l, rows)
 	defer batches.Release()
-	result, err := write(ctx, conform.Lasting{RecordReader: batches}, opts)
+	result, err := write(ctx, conform.Lasting(batches), opts)
 	return result, asValueError(err)
 }
 

@@ -22,11 +22,18 @@ func IsChecked(rows array.RecordReader) bool {
 
 // Lasting marks a stream whose batches stay as they are while they are retained, as skep's own do.
 // A reader from outside might fill the same memory again.
-type Lasting struct{ array.RecordReader }
+func Lasting(rows array.RecordReader) array.RecordReader {
+	if IsLasting(rows) {
+		return rows
+	}
+	return lasting{rows}
+}
 
-// IsLasting reports whether rows is a [Lasting], or is checked and so is one of skep's own.
+type lasting struct{ array.RecordReader }
+
+// IsLasting reports whether rows comes from [Lasting], or is checked and so is one of skep's own.
 func IsLasting(rows array.RecordReader) bool {
-	_, ok := rows.(Lasting)
+	_, ok := rows.(lasting)
 	return ok || IsChecked(rows)
 }
 

@@ -109,7 +109,7 @@ func (r *run) writeFirstRows(to rowWriter, p *plan.Plan, pos syntax.Pos) error {
 		return err
 	}
 	defer rows.Release()
-	if err := to.Write(r.ctx, conform.Lasting{RecordReader: rows}, r.writeOptions()); err != nil {
+	if err := to.Write(r.ctx, conform.Lasting(rows), r.writeOptions()); err != nil {
 		return r.writeError(pos, err)
 	}
 	return at(pos, r.checkKeys(to))

@@ -139,7 +139,7 @@ func (r *run) write(tx *table.Tx, to destination, rows array.RecordReader) error
 			r.opts.Progress(progress)
 		}
 	}
-	if err := tx.Write(r.ctx, conform.Lasting{RecordReader: rows}, opts); err != nil {
+	if err := tx.Write(r.ctx, conform.Lasting(rows), opts); err != nil {
 		return r.writeError(to.pos, withCastHint(err, rows.Schema(), to.table.Schema()))
 	}
 	if written == 0 && len(to.Dynamic) > 0 && r.settings.ErrorOnEmpty {
