@@ -71,5 +71,5 @@ func value(arr arrow.Array, row int) string {
 		}
 		return "{" + strings.Join(parts, " ") + "}"
 	}
-	return arr.ValueStr(row)
+	return strings.Clone(arr.ValueStr(row)) // a text lies in the array, whose memory may be used again
 }
