@@ -138,16 +138,22 @@ func (s *source) load(start, end int64, known []byte) (window, error) {
 // span is a range of the file.
 type span struct{ start, end int64 }
 
+// extent is the range that has all the group's values. Without any it is zero.
+func (g *rowGroup) extent() span {
+	all := span{start: math.MaxInt64}
+	for _, c := range g.chunks {
+		if c.values > 0 {
+			all = span{min(all.start, c.start), max(all.end, c.start+c.size)}
+		}
+	}
+	return span{min(all.start, all.end), all.end}
+}
+
 // joinSmallGroups puts neighbouring small row groups in runs, each to be read in one request.
 func joinSmallGroups(groups []rowGroup) {
 	var run *span
 	for i, group := range groups {
-		own := span{start: math.MaxInt64}
-		for _, c := range group.chunks {
-			if c.values > 0 {
-				own = span{min(own.start, c.start), max(own.end, c.start+c.size)}
-			}
-		}
+		own := group.extent()
 		switch {
 		case own.end == 0 || own.end-own.start > smallGroup:
 			run = nil

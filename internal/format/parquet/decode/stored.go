@@ -18,18 +18,8 @@ func (f *File) IsLike(other *File) bool {
 
 // GroupSize is how many bytes of the file a row group spans.
 func (f *File) GroupSize(group int) int64 {
-	extent := f.extent(group)
+	extent := f.groups[group].extent()
 	return extent.end - extent.start
-}
-
-func (f *File) extent(group int) span {
-	all := span{start: f.source.dataEnd}
-	for _, c := range f.groups[group].chunks {
-		if c.values > 0 {
-			all = span{min(all.start, c.start), max(all.end, c.start+c.size)}
-		}
-	}
-	return span{min(all.start, all.end), all.end}
 }
 
 // LoadedGroup is a file of one row group, whose bytes are in memory until Release.
@@ -37,7 +27,7 @@ type LoadedGroup struct{ *File }
 
 // LoadGroup reads a row group in one request.
 func (f *File) LoadGroup(group int) (LoadedGroup, error) {
-	extent, only := f.extent(group), f.groups[group]
+	extent, only := f.groups[group].extent(), f.groups[group]
 	data := allocate(int(extent.end - extent.start))
 	if err := f.source.readFull(data, extent.start); err != nil {
 		return LoadedGroup{}, err
