@@ -14,14 +14,14 @@
 // has these words of its own:
 //
 //   - A piece is some thousands of consecutive input rows. Several are sorted by partition at a time, on all cores.
-//   - A block is a piece once it is sorted, in the writer's own memory.
+//   - A block is a piece once it is sorted: a copy, or a view of a batch that needed no sorting and may be kept.
 //   - A segment is one partition's rows in a block.
 //   - A fragment is several segments of one partition, packed: as far as can be, already
 //     encoded and compressed. It lies in memory or in the spill file.
 //   - A sweep turns the segments of all partitions into fragments, and so frees the blocks.
 //
-// Each batch is copied into blocks, unless it is in order and may be kept. A partition that has a
-// row group's worth of rows, or that the input seems to have left behind, is written to its file at once,
-// if it is among those whose files may stay open. All other rows wait for [Writer.Close]. Meanwhile they are swept
-// into memory when the partitions have enough rows to fill pages, and into the spill file when the budget runs out.
+// A partition that has a row group's worth of rows, or that the input seems to have left behind, is written to its file
+// at once, if it is among those whose files may stay open. Once a sixth of the budget is waiting, smaller row groups
+// go to a local disk too. All other rows wait for [Writer.Close]. Meanwhile they are swept into memory when
+// the partitions have enough rows to fill pages, and into the spill file when the budget runs out.
 package writer
