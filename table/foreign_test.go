@@ -116,8 +116,8 @@ func TestKeysAreSpeltAsSparkSpellsThem(t *testing.T) {
 	f := fixture{tt.Create(t, store, columns, "c", "at"), t, store}
 	tt.Must(f.Append(t.Context(), tt.Rows(t, columns, "1|é|2026-03-01 08:00:00", "2|abcd|2026-03-01 08:00:00.25"), table.WriteOptions{}))(t)
 	// Earlier releases spelt them so, and the partitions are the same.
-	f.editEntry(1, `{"at":"2026-03-01 08:00:00.25","c":"abcd"}`, `{"at":"2026-03-01 08:00:00.250000","c":"abcd"}`)
-	f.editEntry(1, `{"at":"2026-03-01 08:00:00","c":"é   "}`, `{"at":"2026-03-01 08:00:00","c":"é  "}`)
+	f.editEntry(1, `{"c":"abcd","at":"2026-03-01 08:00:00.25"}`, `{"at":"2026-03-01 08:00:00.250000","c":"abcd"}`)
+	f.editEntry(1, `{"c":"é   ","at":"2026-03-01 08:00:00"}`, `{"at":"2026-03-01 08:00:00","c":"é  "}`)
 	tt.Must(f.Overwrite(t.Context(), tt.Rows(t, columns, "3|é |2026-03-01 08:00:00", "4|abcd|2026-03-01 08:00:00.25"), table.WriteOptions{}))(t)
 	f.want("3|é|2026-03-01 08:00:00", "4|abcd|2026-03-01 08:00:00.25")
 }
