@@ -29,6 +29,8 @@ const (
 )
 
 // matcher compresses a page, given its anchors in rising order. The assembly knows its fields.
+//
+//nolint:unused // only the assembly uses its notes of each anchor
 type matcher struct {
 	page []byte
 	out  []byte // has room for the whole result
