@@ -42,6 +42,7 @@ type rejectedRows struct {
 	*rejects
 	task int
 	rows []rejectedRow
+	size int64 // about what they take in memory
 }
 
 type rejectedRow struct {
@@ -79,18 +80,39 @@ func (r *rejectedRows) add(row any, fault *cells.Error) error {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(record)
 	r.rows = append(r.rows, rejectedRow{fault, line.Bytes()})
+	r.size += 2 * int64(line.Cap()) // with the fault, which has much of the same text
 	return err
 }
 
 // lineOf returns the number of the row if the file has no lines.
 func lineOf(fault *cells.Error) int64 { return cmp.Or(fault.Line, fault.Row) }
 
+func (r *rejectedRows) sort() {
+	slices.SortStableFunc(r.rows, func(a, b rejectedRow) int { return cmp.Compare(lineOf(a.fault), lineOf(b.fault)) })
+}
+
+// passOn is for a task that goes on with later rows. It passes on those so far if it is the task's turn,
+// and otherwise returns how much memory they take.
+func (r *rejectedRows) passOn() (held int64, err error) {
+	if r == nil {
+		return 0, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.turn == r.task {
+		r.sort()
+		err = r.keep(r.rows)
+		r.rows, r.size = nil, 0
+	}
+	return r.size, err
+}
+
 // end passes a task's rows on, with those of later tasks that were waiting for it.
 func (r *rejectedRows) end() error {
 	if r == nil {
 		return nil
 	}
-	slices.SortStableFunc(r.rows, func(a, b rejectedRow) int { return cmp.Compare(lineOf(a.fault), lineOf(b.fault)) })
+	r.sort()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.finished == nil {

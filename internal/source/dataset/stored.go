@@ -79,7 +79,9 @@ func (d delivery) deliverStored(ctx context.Context, data *source.File, held *he
 	}
 	defer rows.Release()
 	for first := int64(0); rows.Next(); first += rows.Record().NumRows() {
-		column.Reserve(ctx, 2*column.Footprint(rows.Record())+held.size)
+		if err := d.reserve(ctx, 2*column.Footprint(rows.Record())+held.size); err != nil {
+			return err
+		}
 		if err := d.deliver(storedRows{d.converter, rows.Record(), first}); err != nil {
 			return err
 		}

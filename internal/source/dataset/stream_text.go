@@ -125,12 +125,25 @@ func (s *stream) readWhole(ctx context.Context, fp *filePlan, d delivery, held *
 			return data.Fault(err)
 		}
 		last = chunk.Last
-		column.Reserve(ctx, d.footprint(chunk)+unpack.Footprint+held.size)
+		if err := d.reserve(ctx, d.footprint(chunk)+unpack.Footprint+held.size); err != nil {
+			chunk.Release()
+			return err
+		}
 		if err := cmp.Or(d.deliverChunk(chunk), context.Cause(ctx)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// reserve is [column.Reserve] for the next part of a whole file. A small file may expand to any number of bad rows,
+// so those count too.
+func (d delivery) reserve(ctx context.Context, size int64) error {
+	rejected, err := d.aside.passOn()
+	if err == nil {
+		column.Reserve(ctx, size+rejected)
+	}
+	return err
 }
 
 // heldBatches keeps those of a task, so that it can go on before its turn, and joins the small ones.

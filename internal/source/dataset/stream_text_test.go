@@ -13,6 +13,15 @@ import (
 	"github.com/skeplake/skep/internal/source/dataset"
 )
 
+func packed(t *testing.T, text []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	if _, err := w.Write(text); err != nil || w.Close() != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
 // numberedFiles returns files of many sizes, some compressed, whose rows count up from 0.
 func numberedFiles(t *testing.T) (_ files, want []string) {
 	all := files{}
@@ -27,12 +36,7 @@ func numberedFiles(t *testing.T) (_ files, want []string) {
 			want = append(want, fmt.Sprintf("%d|some words", len(want)))
 		}
 		if i%3 == 0 {
-			var packed bytes.Buffer
-			w := gzip.NewWriter(&packed)
-			if _, err := w.Write(text); err != nil || w.Close() != nil {
-				t.Fatal(err)
-			}
-			name, text = name+".gz", packed.Bytes()
+			name, text = name+".gz", packed(t, text)
 		}
 		all[name] = string(text)
 	}
@@ -54,6 +58,15 @@ func TestFirstFaultAmongManyFilesIsReported(t *testing.T) {
 	}
 	_, err := read(t, all, dataset.Options{}, tableOf(t, "id:bigint name:string"))
 	wantRefusal(t, err, "250.csv: line 2")
+}
+
+// A task that kept bad rows until the end of its file would hold them all, and here come to the cut first.
+func TestBadRowsOfASmallFileArePassedOnAsTheyCome(t *testing.T) {
+	row := "1," + strings.Repeat("words ", 100) + "\n"
+	long := packed(t, []byte("id,name\n"+strings.Repeat(row, 2000)+"x,a\ny,b\n"+strings.Repeat(row, 6000)))
+	all := files{"a.csv.gz": string(long[:len(long)-10]), "b.csv": "id,name\n2,c\n"}
+	_, err := read(t, all, dataset.Options{MaxErrors: 1}, tableOf(t, "id:bigint name:string"))
+	wantRefusal(t, err, "a.csv.gz: line 2003", "--max-errors 1")
 }
 
 func TestSmallFilesOfABucketAreFetchedOnce(t *testing.T) {
