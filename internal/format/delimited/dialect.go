@@ -7,7 +7,9 @@ package delimited
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -44,6 +46,15 @@ func (d dialect) fieldEnd(data []byte, at int) (int, error) {
 func (d dialect) nextSeparator(data []byte, at int) int {
 	if d.escape != 0 {
 		return d.afterEscaped(data, at, d.isSeparator)
+	}
+	// Eight bytes at a time. Subtracting one from each sets the top bit of the first that is zero, and of none before it.
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at:])
+		a, b, c := word^ones*uint64(d.delimiter), word^ones*'\n', word^ones*'\r'
+		if found := ((a-ones)&^a | (b-ones)&^b | (c-ones)&^c) & tops; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
 	}
 	for at < len(data) && !d.isSeparator(data[at]) {
 		at++

@@ -226,6 +226,9 @@ func (s headerSearch) looksLikeData(at int) bool {
 	names := namesValues(first, rows)
 	for col, below := range columnKinds(rows, len(first.fields)) {
 		field, own := first.fields[col], first.kinds[col]
+		if names && !hasDigit(field) { // a name such as inf
+			continue
+		}
 		var repeats, otherThanYears int
 		for _, r := range rows {
 			if bytes.Equal(r.field(col), field) {
@@ -240,7 +243,6 @@ func (s headerSearch) looksLikeData(at int) bool {
 			if below == number && otherThanYears == 0 {
 				return true
 			}
-		case names && !hasDigit(field): // a name such as inf
 		case own.isValue() && own == below, !names && (own == number || own == date):
 			return true
 		case names:

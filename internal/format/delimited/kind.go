@@ -32,6 +32,8 @@ func kindOf(field []byte) kind {
 		return number
 	case len(field) == 0 || startsRule[field[0]] && isDashes(field) || isWordForNull(field):
 		return absent
+	case spelling.IsProse(field):
+		return text
 	}
 	switch isTyped, isDate := spelling.Classify(field); {
 	case isDate:
@@ -48,10 +50,9 @@ const digits = "0123456789"
 
 func hasDigit(field []byte) bool { return slices.ContainsFunc(field, isDigit) }
 
-func kindsOf(fields [][]byte) []kind {
-	kinds := make([]kind, len(fields))
-	for col, field := range fields {
-		kinds[col] = kindOf(field)
+func appendKinds(kinds []kind, fields [][]byte) []kind {
+	for _, field := range fields {
+		kinds = append(kinds, kindOf(field))
 	}
 	return kinds
 }
@@ -76,7 +77,10 @@ func columnKinds(rows []record, width int) []kind {
 	for col := range kinds {
 		var counts [kindCount]int
 		for i := range rows {
-			counts[rows[i].kind(col)]++
+			own := rows[i].kind(col)
+			if counts[own]++; own != absent && 2*counts[own] > len(rows) {
+				break // the other rows cannot outvote it
+			}
 		}
 		switch values := counts[number] + counts[date] + counts[figure]; {
 		case counts[text] > values:

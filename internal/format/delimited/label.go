@@ -52,9 +52,19 @@ func isWordOf(word []byte, words ...string) bool {
 	return false
 }
 
+// labelSizes has for each first byte, in lower case, a bit for the size of each word of a label that starts with it.
+var labelSizes = func() (sizes [256]uint64) {
+	for _, word := range slices.Concat(totalsWords, wholeWords, averageWords) {
+		sizes[word[0]|0x20] |= 1 << len(word)
+	}
+	return sizes
+}()
+
+func mayBeLabel(word []byte) bool { return len(word) > 0 && labelSizes[word[0]|0x20]>>len(word)&1 != 0 }
+
 func hasTotalsWord(field []byte) bool {
 	first, last := outerWords(field)
-	if len(first)+len(last) == 0 { // as in a number
+	if !mayBeLabel(first) && !mayBeLabel(last) {
 		return false
 	}
 	return isWordOf(first, totalsWords...) || len(first) < len(field) && isWordOf(last, totalsWords...) ||

@@ -64,7 +64,9 @@ func (l *Layout) NextPart(head []byte, whole bool) (*Layout, bool) {
 	}
 	next := *l
 	next.Offset, next.Header, next.Titles, next.continues = 0, 0, 0, true
-	rows := next.firstRecords(head, 0, whole)
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
+	rows := next.firstRecords(s, head, 0, whole)
 	if len(rows) == 0 || len(rows[0].fields) < l.required && !l.padRows || rows[0].extent() > len(l.Names) {
 		return nil, false
 	}
@@ -75,12 +77,14 @@ func (l *Layout) NextPart(head []byte, whole bool) (*Layout, bool) {
 }
 
 // firstRecords is [dialect.records] with the kinds of their fields.
-func (l *Layout) firstRecords(head []byte, at int, whole bool) []record {
-	records := l.records(head, at, whole)
+func (l *Layout) firstRecords(s *scratch, head []byte, at int, whole bool) []record {
+	records := l.records(s, head, at, whole)
 	l.doubleSpaced = isDoubleSpaced(records)
+	kinds := s.kinds[:0]
 	for i := range records {
-		r := &records[i]
-		r.kinds, r.afterGap = kindsOf(r.fields), r.afterGap && !l.doubleSpaced
+		r, from := &records[i], len(kinds)
+		kinds = appendKinds(kinds, r.fields)
+		r.kinds, r.afterGap = slices.Clip(kinds[from:]), r.afterGap && !l.doubleSpaced
 	}
 	return records
 }
@@ -101,13 +105,15 @@ func Detect(file string, head []byte, whole bool, opts Options) (*Layout, error)
 		head = trimEndMark(head)
 	}
 	d := detector{Options: opts, top: &cells.Chunk{File: file, Data: head, Line: 1}, whole: whole}
+	d.scratch = scratchPool.Get().(*scratch)
+	defer scratchPool.Put(d.scratch)
 	d.skipLines()
 	l := &Layout{
 		dialect: d.dialect(), Offset: len(head), hasHeader: !opts.NoHeader, trustQuotes: opts.Escape != 0,
 		summaries: opts.Summaries, keepEmpty: opts.KeepEmpty, padRows: opts.PadRows, nulls: opts.Nulls,
 		verbatim: opts.NoQuotes && len(opts.Nulls) > 0,
 	}
-	records := l.firstRecords(head, d.start, whole)
+	records := l.firstRecords(d.scratch, head, d.start, whole)
 	if len(records) == 0 && !whole {
 		return nil, ErrShortHead
 	}
@@ -144,9 +150,10 @@ func (o Options) withDelimiter(delimiter byte) dialect {
 
 type detector struct {
 	Options
-	top   *cells.Chunk
-	whole bool
-	start int
+	top     *cells.Chunk
+	whole   bool
+	start   int
+	scratch *scratch
 }
 
 // skipLines passes the lines that the user counted, or the one with which Excel names the delimiter.
@@ -184,7 +191,7 @@ func (d *detector) dialect() dialect {
 	}
 	for _, delimiter := range delimiters {
 		candidate := d.withDelimiter(delimiter)
-		records := candidate.records(d.top.Data, d.start, d.whole)
+		records := candidate.records(d.scratch, d.top.Data, d.start, d.whole)
 		if len(records) > 0 && errors.Is(records[0].err, cells.ErrTooWide) {
 			return candidate
 		}
@@ -209,10 +216,10 @@ func (d *detector) dialect() dialect {
 // hasDecimalCommasAlone recognises one column saved with semicolons, of which there is then none to see.
 func (d *detector) hasDecimalCommasAlone() bool {
 	semicolons := d.withDelimiter(';')
-	if first := semicolons.record(d.top.Data, d.start, 1); bytes.IndexByte(first.fields[0], ',') >= 0 {
+	if first := semicolons.record(d.top.Data, d.start, nil); bytes.IndexByte(first.fields[0], ',') >= 0 {
 		return false // without a look at the other rows
 	}
-	records := semicolons.records(d.top.Data, d.start, d.whole)
+	records := semicolons.records(d.scratch, d.top.Data, d.start, d.whole)
 	if len(records) < 2 || len(records[0].fields) > 1 || bytes.IndexByte(records[0].fields[0], ',') >= 0 {
 		return false
 	}
@@ -268,9 +275,10 @@ func (d *detector) readHeader(l *Layout, header record, rows []record) error {
 	return nil
 }
 
-// study learns what a row of data is like from the first rows, which may be all. It returns those that it used.
+// study learns what a row of data is like from the first rows, which may be all. It returns those that it used,
+// which take the place of rows.
 func (l *Layout) study(rows []record, complete bool) (data []record) {
-	data = make([]record, 0, len(rows))
+	data = rows[:0]
 	for _, r := range rows {
 		r = r.fitted(len(l.Names), l.nulls)
 		if repeats, _ := l.matchHeader(r.fields); !repeats && r.err == nil {
@@ -286,8 +294,8 @@ func (l *Layout) study(rows []record, complete bool) (data []record) {
 	}
 	for _, col := range l.digitColumns {
 		words := 0
-		for _, r := range data {
-			if startsWithWord(r.fields[col]) {
+		for i := range data {
+			if startsWithWord(data[i].fields[col]) {
 				words++
 			}
 		}

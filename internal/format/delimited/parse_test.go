@@ -50,7 +50,7 @@ func parseAll(l *Layout, data []byte, chunkSize, maxRows int) (rows [][]string, 
 // parseByRecord is the reference: the reader of headers, which takes one byte after another.
 func parseByRecord(l *Layout, data []byte) (rows [][]string, ok bool) {
 	for at := 0; at < len(data); {
-		r := l.record(data, at, 0)
+		r := l.record(data, at, nil)
 		if extra := r.fields[min(l.required, len(r.fields)):]; len(bytes.TrimSpace(bytes.Join(extra, nil))) == 0 {
 			r.fields = r.fields[:len(r.fields)-len(extra)]
 		}

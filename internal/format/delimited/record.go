@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -18,28 +19,40 @@ type record struct {
 	err        error // with which the reading of its line ended
 }
 
+const mostRecords, mostFields = 200, 100_000
+
+// scratch holds the first rows of most files, so that a load of many files does not allocate them for each.
+type scratch struct {
+	records [mostRecords]record
+	fields  [40 * mostRecords][]byte
+	kinds   [40 * mostRecords]kind
+}
+
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+
 // records reads the first rows from data[at:]. Unless data is the whole file, a row at its end does not count.
-func (d dialect) records(data []byte, at int, whole bool) []record {
-	const mostRecords, mostFields = 200, 100_000
-	var records []record
+// They are valid until s is used again.
+func (d dialect) records(s *scratch, data []byte, at int, whole bool) []record {
+	records, room := s.records[:0], s.fields[:0]
 	var comments, fields, width int
 	for gap := false; at < len(data) && len(records)-comments < mostRecords && fields < mostFields; {
-		r := d.record(data, at, width)
+		if cap(room) < width {
+			room = make([][]byte, 0, width)
+		}
+		r := d.record(data, at, room)
 		if !whole && !errors.Is(r.err, cells.ErrTooWide) && (r.end == len(data) || errors.Is(r.err, errOpenQuote)) {
 			break
 		}
 		r.afterGap = gap
-		at, gap = r.end, r.filled() == 0 && r.err == nil
+		at, gap = r.end, r.extent() == 0 && r.err == nil
 		if gap {
 			continue
 		}
 		if comments == len(records) && bytes.HasPrefix(r.fields[0], []byte{'#'}) {
 			comments++ // scientific data may start with hundreds
 		}
-		if records == nil {
-			records = make([]record, 0, min(mostRecords, 3*(len(data)-r.start)/(2*(r.end-r.start))))
-		}
 		width = len(r.fields)
+		room, r.fields = r.fields[width:], slices.Clip(r.fields)
 		records, fields = append(records, r), fields+width
 	}
 	return records
@@ -53,10 +66,14 @@ func without(rows []record, drop func(record) bool) []record {
 	return slices.DeleteFunc(slices.Clone(rows), drop)
 }
 
-// record reads the row at data[at], which is likely to have width fields.
-func (d dialect) record(data []byte, at, width int) record {
-	r := record{start: at, allQuoted: true, fields: make([][]byte, 0, width)}
+// record reads the row at data[at], and appends its fields to room, which is empty.
+func (d dialect) record(data []byte, at int, room [][]byte) record {
+	r := record{start: at, allQuoted: true, fields: room}
 	for {
+		if end, ok := d.bareFieldEnd(data, at); ok && len(r.fields) < cells.MaxColumns {
+			r.fields, r.allQuoted, at = append(r.fields, data[at:end]), false, end+1
+			continue
+		}
 		end, err := d.fieldEnd(data, at)
 		if len(r.fields) == cells.MaxColumns {
 			err = cells.ErrTooWide
@@ -83,8 +100,20 @@ func (d dialect) record(data []byte, at, width int) record {
 	}
 }
 
+// bareFieldEnd returns the end of the field at data[at], if a delimiter follows it and it has nothing to trim or unescape.
+func (d dialect) bareFieldEnd(data []byte, at int) (end int, ok bool) {
+	if d.escape != 0 || at == len(data) || data[at] <= '"' { // as blanks are
+		return 0, false
+	}
+	end = d.nextSeparator(data, at)
+	return end, end < len(data) && data[end] == d.delimiter && (end == at || data[end-1] > ' ')
+}
+
 // afterLine returns the offset past the next line break.
 func afterLine(data []byte, at int) int {
+	if at < len(data) && data[at] == '\n' {
+		return at + 1
+	}
 	next := bytes.IndexAny(data[at:], "\r\n")
 	if next < 0 {
 		return len(data)

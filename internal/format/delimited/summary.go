@@ -209,7 +209,7 @@ func (l *Layout) footerStart(data []byte) int {
 	for remarks := 0; ; remarks++ {
 		end := len(bytes.TrimRight(data, " \t\r\n\""+string(l.delimiter)))
 		start := bytes.LastIndexAny(data[:end], "\r\n") + 1
-		if remarks == mostRemarks || len(l.Names) < 2 || !isRemark(l.record(data, start, len(l.Names)).fields) {
+		if remarks == mostRemarks || len(l.Names) < 2 || !isRemark(l.record(data, start, nil).fields) {
 			return end
 		}
 		data = data[:start]

@@ -24,7 +24,7 @@ func (l *Layout) isTotals(row [][]byte, isLast bool) bool {
 	if !ok {
 		return isLast && (t.lastRow || t.sums != nil && l.lacksKey(row) && t.exceedsSums(row))
 	}
-	kinds := kindsOf(row)
+	kinds := appendKinds(nil, row)
 	kinds[label] = absent
 	if !hasAmount(kinds) {
 		return false
@@ -110,8 +110,10 @@ func (t *totals) digitsOf(field []byte) float64 {
 func decimalMark(rows []record) byte {
 	for _, r := range rows {
 		for col, field := range r.fields {
-			_, after, found := bytes.Cut(field, []byte{','})
-			if found && r.kinds[col].isAmount() && len(after)-len(bytes.TrimLeft(after, digits)) != 3 {
+			if !r.kinds[col].isAmount() {
+				continue
+			}
+			if _, after, found := bytes.Cut(field, []byte{','}); found && len(after)-len(bytes.TrimLeft(after, digits)) != 3 {
 				return ','
 			}
 		}
@@ -178,14 +180,17 @@ func (l *Layout) studyTotals(rows []record, complete bool) {
 // ledger adds up the rows of data.
 type ledger struct {
 	*totals
-	sums [][]float64 // sums[n] is that of the first n rows
+	sums [][]float64 // sums[n] is that of the first n rows, if n is a cut or the number of rows
 	cuts []int       // where a group of rows may start or end
 }
 
 func (b *ledger) rows() int { return len(b.sums) - 1 }
 
 func (b *ledger) add(r record) {
-	sums := slices.Clone(b.sums[b.rows()])
+	sums := b.sums[b.rows()]
+	if b.rows() == b.cuts[len(b.cuts)-1] {
+		sums = slices.Clone(sums)
+	}
 	for col, own := range r.kinds {
 		if own.isAmount() {
 			sums[col] += b.digitsOf(r.fields[col])

@@ -153,6 +153,12 @@ func Classify(text []byte) (isTyped, isDate bool) {
 	if _, ok := plainFacts(text); ok {
 		return true, false
 	}
+	if _, ok := plainBoolean(text); ok {
+		return true, false
+	}
+	if _, ok := isoFacts(text); ok {
+		return true, true
+	}
 	var p Profile
 	p.observe(text)
 	isDate = p.kinds == moments

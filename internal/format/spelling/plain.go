@@ -2,7 +2,6 @@ package spelling
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/skeplake/skep/internal/data/scalar"
 	"github.com/skeplake/skep/internal/data/types"
@@ -11,8 +10,15 @@ import (
 // This is the fast path of [Profile.observeAny], for the forms that most values have. A load of many small files
 // observes every one of its values.
 
-// observePlain adds a plain number or an ISO date or time, and reports whether text is one.
+// observePlain adds a plain number or boolean or an ISO date or time, and reports whether text is one.
 func (p *Profile) observePlain(text []byte) bool {
+	if startsWithLetter(text) {
+		word, ok := plainBoolean(text)
+		if ok {
+			p.kinds, p.words = p.kinds|booleans, p.words|word
+		}
+		return ok
+	}
 	if facts, ok := plainFacts(text); ok {
 		comma := facts
 		if facts.traits&hasMark != 0 {
@@ -69,11 +75,43 @@ func isoFacts(text []byte) (f timeFacts, ok bool) {
 	return timeFacts{hasClock: len(text) > dateSize, hasNanoseconds: ts.Cut}, ok && inUTC
 }
 
-// isProse knows text that is too long for a boolean, has no digit, and does not start as NaN and Infinity do.
-func isProse(text []byte) bool {
-	if len(text) <= len("false") || letterCount(text[:1]) == 0 || letterCount(text[len(text)-1:]) == 0 ||
-		isOneOf(text[:3], "nan", "inf") {
+// IsProse knows most text that is no value and no measure, by its start: a slash, or a word that begins no date
+// and is no boolean, NaN or Infinity. It is true only of text that has a letter.
+func IsProse(text []byte) bool {
+	if len(text) > 1 && text[0] == '/' {
+		return startsWithLetter(text[1:])
+	}
+	word := text[:letterCount(text[:min(len(text), len("infinity")+1)])]
+	if len(word) == 0 || isNotFinite(word) {
 		return false
 	}
-	return !slices.ContainsFunc(text, func(c byte) bool { return c-'0' <= 9 })
+	if len(word) <= len("false") {
+		if _, ok := boolWord(bytes.TrimSpace(text)); ok {
+			return false
+		}
+	}
+	return len(word) < 3 || !startsDate(word)
 }
+
+// startsDate reports whether a word of at least three letters starts as the name of a month or a weekday does.
+func startsDate(word []byte) bool {
+	switch start := [...]byte{word[0] | 0x20, word[1] | 0x20, word[2] | 0x20}; string(start[:]) {
+	case "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+		"mon", "tue", "wed", "thu", "fri", "sat", "sun":
+		return true
+	}
+	return false
+}
+
+// plainBoolean returns the bit among the boolWords of true or false, as programs write them.
+func plainBoolean(text []byte) (word uint16, ok bool) {
+	switch string(text) {
+	case "true", "True", "TRUE":
+		return 0b01, true
+	case "false", "False", "FALSE":
+		return 0b10, true
+	}
+	return 0, false
+}
+
+func startsWithLetter(text []byte) bool { return len(text) > 0 && text[0]|0x20-'a' < 26 }

@@ -114,7 +114,7 @@ func (p *Profile) observe(text []byte) remark {
 		p.typed++
 		return 0
 	}
-	if isProse(text) {
+	if IsProse(text) {
 		p.kinds, p.untyped = p.kinds|texts, p.untyped+1
 		return isUntyped
 	}
