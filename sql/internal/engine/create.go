@@ -112,6 +112,9 @@ func (r *run) writeFirstRows(to rowWriter, p *plan.Plan, pos syntax.Pos) error {
 	if err := to.Write(r.ctx, conform.Lasting(rows), r.writeOptions()); err != nil {
 		return r.writeError(pos, err)
 	}
+	if files := r.files[r.copied]; files != nil {
+		files.sampled = false // every row has fitted
+	}
 	return at(pos, r.checkKeys(to))
 }
 

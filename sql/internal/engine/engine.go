@@ -99,6 +99,7 @@ type run struct {
 	tables   map[warehouse.Name]*openTable
 	views    map[warehouse.Name]*warehouse.View
 	files    map[*syntax.TableRef]*fileTable
+	copied   *syntax.TableRef // the files that createFromFiles reads
 	shared   map[*syntax.TableRef]*sharedSource
 	writes   []Write
 	notes    []string
@@ -204,6 +205,9 @@ func (r *run) change(stmt syntax.Statement) error {
 	case *syntax.DropView:
 		return r.dropView(stmt)
 	case *syntax.CreateTable:
+		if ref := copiedFiles(stmt.Query); ref != nil {
+			return r.createFromFiles(stmt, ref)
+		}
 		return r.createTable(stmt)
 	case *syntax.DropTable:
 		return r.dropTable(stmt)

@@ -27,6 +27,8 @@ type fileTable struct {
 	path  string
 	data  *dataset.Dataset
 	notes []string // on the choice of files
+	// sampled says that a row which is yet to be read may contradict the columns.
+	sampled bool
 
 	mu   sync.Mutex // a dataset makes one plan at a time
 	last *dataset.Plan
@@ -54,10 +56,11 @@ func (r *run) readFiles(ref *syntax.TableRef) (plan.Table, error) {
 		r.files = map[*syntax.TableRef]*fileTable{}
 	}
 	r.files[ref] = t
-	return t, at(ref.Pos, t.open(r.ctx, args[1:]))
+	return t, at(ref.Pos, t.open(r.ctx, args[1:], ref == r.copied))
 }
 
-func (t *fileTable) open(ctx context.Context, args []string) error {
+// open takes the types from a sample if the statement can start again; see [run.createFromFiles].
+func (t *fileTable) open(ctx context.Context, args []string, canStartAgain bool) error {
 	opts, err := readingOptions(args)
 	if err != nil {
 		return fmt.Errorf("read_files: %w", err)
@@ -73,10 +76,23 @@ func (t *fileTable) open(ctx context.Context, args []string) error {
 	if t.data, err = dataset.Open(ctx, inputs, opts, dataset.Use{}); err != nil {
 		return err
 	}
-	// A query cannot start again when a late row changes a type, so every row is seen first.
+	if canStartAgain && t.findColumns(ctx) == nil {
+		t.sampled = !t.data.Surveyed()
+		return nil
+	}
+	return t.survey(ctx)
+}
+
+// survey sees every row, so that none can change a type later.
+func (t *fileTable) survey(ctx context.Context) error {
+	t.sampled = false
 	if err := t.data.Survey(ctx); err != nil {
 		return err
 	}
+	return t.findColumns(ctx)
+}
+
+func (t *fileTable) findColumns(ctx context.Context) (err error) {
 	if t.last, err = t.data.Plan(ctx, dataset.Target{}); err != nil {
 		return err
 	}
@@ -139,6 +155,10 @@ func (t *fileTable) Scan(ctx context.Context, columns []types.Field, _ table.Pre
 	narrowed, err := t.data.Plan(ctx, target)
 	if err != nil {
 		return nil, err
+	}
+	if t.sampled && t.data.Surveyed() { // for this plan, so its types may be others
+		narrowed.Close()
+		return nil, dataset.ErrRevise
 	}
 	t.last = narrowed
 	return narrowed.Read(ctx, nil), nil
