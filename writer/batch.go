@@ -1,12 +1,19 @@
 package writer
 
-import "github.com/skeplake/skep/internal/data/flat"
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/skeplake/skep/internal/data/flat"
+)
 
 // batch is up to a block's worth of input rows, in their order, as the vectors of the data columns.
 type batch struct {
 	amount
 	vectors []flat.Vector
 	ids     []int32 // each row's partition
+	// Unless it is joined, its rows are those of these data columns from a row on.
+	arrays []arrow.Array
+	from   int
 	// source is the caller's batch, if a block may point into it. The vectors lie there or in the sorter's scratch.
 	source *given
 }

@@ -1,8 +1,10 @@
 package writer
 
 import (
+	"slices"
 	"sync/atomic"
 
+	"github.com/skeplake/skep/internal/data/column"
 	"github.com/skeplake/skep/internal/data/flat"
 )
 
@@ -61,6 +63,35 @@ func join(v *flat.Vector, segments []segment, index int) {
 	for _, s := range segments {
 		v.Append(&s.block.vectors[index], int(s.from), int(s.to))
 	}
+}
+
+// joinCoded is [join] for text that has a codebook. It empties v first, and gives it codes if all segments have those.
+func joinCoded(v *flat.Vector, segments []segment, index int, codebook *flat.Vector) (coded bool) {
+	hasCodes := func(s segment) bool { return s.block.vectors[index].Width == codeWidth }
+	v.Reset(0)
+	switch {
+	case !slices.ContainsFunc(segments, hasCodes):
+		join(v, segments, index)
+		return false
+	case !slices.ContainsFunc(segments, func(s segment) bool { return !hasCodes(s) }):
+		v.Reset(codeWidth)
+		join(v, segments, index)
+		return true
+	}
+	var text flat.Vector
+	for _, s := range segments {
+		src, from, to := &s.block.vectors[index], int(s.from), int(s.to)
+		if hasCodes(s) {
+			text.Pick(codebook, column.Reinterpret[int32](src.Bytes(from, to)))
+			picked := text
+			if len(src.Valid) > 0 {
+				picked.Valid = src.Valid[from:to]
+			}
+			src, from, to = &picked, 0, to-from
+		}
+		v.Append(src, from, to)
+	}
+	return false
 }
 
 // joinRepeated is [join] for the vector of a leaf in a list or a map.

@@ -15,6 +15,7 @@
 //
 //   - A piece is some thousands of consecutive input rows. Several are sorted by partition at a time, on all cores.
 //   - A block is a piece once it is sorted: a copy, or a view of a batch that needed no sorting and may be kept.
+//   - A codebook numbers the text of a leaf, so that blocks can have codes in its place.
 //   - A segment is one partition's rows in a block.
 //   - A fragment is several segments of one partition, packed: as far as can be, already
 //     encoded and compressed. It lies in memory or in the spill file.

@@ -104,7 +104,7 @@ func (w *Writer) start(p *piece, endsBatch bool) error {
 
 func (w *Writer) idleSorter() *sorter {
 	if len(w.intake.idle) == 0 {
-		return newSorter(w.input.schema, w.limits, w.arena)
+		return newSorter(w.input.schema, w.limits, w.arena, w.codebooks)
 	}
 	return pop(&w.intake.idle)
 }
@@ -134,7 +134,7 @@ func (w *Writer) route(p *piece) (err error) {
 	if err != nil {
 		return err
 	}
-	p.batch = batch{amount: p.amount, vectors: data}
+	p.batch = batch{amount: p.amount, vectors: data, arrays: p.data, from: p.from}
 	if p.mayPin {
 		p.batch.source = p.given
 	}
@@ -197,6 +197,7 @@ func (w *Writer) storeJoined() error {
 	}
 	s := w.idleSorter()
 	defer w.intake.keep(s)
+	s.begin()
 	blk, err := s.sortIntoBlock(joined, len(w.partitions), w.limits.coresFor(joined.bytes))
 	if err != nil {
 		return err

@@ -47,6 +47,7 @@ type limits struct {
 	minSweep, maxSweep int
 	minSpill           int // the room that rows have before they spill, whatever others hold
 
+	codebookBytes  int // of all together
 	workerBytes    int // of all compressors and file buffers
 	partitionBytes int // of one partition's key, state and file statistics
 }
@@ -71,6 +72,7 @@ func newLimits(o Options, budget int64, s *schema, local bool) (*limits, error) 
 	l.groupBytes = int(min(int64(l.groupBytes), l.fileBytes/2+1))
 	l.blockBytes = min(8<<20, l.groupBytes*3/4+1)
 	l.earlyBytes = total / 6
+	l.codebookBytes = total / 32
 	l.intakeBytes = total / 32
 	l.flightBytes = max(l.cores, 2) * (l.groupBytes + l.blockBytes)
 	l.openFiles, l.smallGroupBytes = openUploads, l.groupBytes

@@ -13,14 +13,15 @@ import (
 
 // output runs tasks. It encodes their rows in parallel, and delivers those of each partition in order.
 type output struct {
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	limits  *limits
-	schema  *schema
-	account *memory.Account
-	arena   *arena
-	spill   spill
-	target  target
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	limits    *limits
+	schema    *schema
+	account   *memory.Account
+	arena     *arena
+	codebooks []*codebook
+	spill     spill
+	target    target
 
 	pipeline *memory.Pipeline // has the memory of the jobs in flight
 	inFlight *semaphore.Weighted
@@ -36,7 +37,7 @@ func newOutput(w *Writer, to target, s *schema, spillDir string) *output {
 	l := w.limits
 	o := &output{
 		ctx: w.ctx, fail: w.fail, limits: l, schema: s, account: w.account, arena: w.arena,
-		spill: spill{dir: spillDir}, target: to,
+		codebooks: w.codebooks, spill: spill{dir: spillDir}, target: to,
 		pipeline: w.account.Budget().Pipeline(), inFlight: semaphore.NewWeighted(int64(l.flightBytes)),
 		queue: make(chan *job, l.jobs),
 	}
@@ -173,15 +174,22 @@ func (o *output) encodeLeaf(c *core, t *jobTask, leaf int) error {
 	s := o.schema
 	first := s.firstVector[leaf]
 	vectors := c.vectors[:s.firstVector[leaf+1]-first]
+	var codebook *flat.Vector
+	coded := false
 	for i := range vectors {
 		vectors[i].Reset(s.widths[first+i])
-		if s.repeated[first+i] {
+		switch book := o.codebooks[first+i]; {
+		case s.repeated[first+i]:
 			joinRepeated(&vectors[i], t.segments, first+i)
-		} else {
+		case book != nil:
+			codebook = book.text()
+			coded = joinCoded(&vectors[i], t.segments, first+i, codebook)
+		default:
 			join(&vectors[i], t.segments, first+i)
 		}
 	}
 	rows := flat.Assemble(&s.leaves[leaf], vectors)
+	rows.Codebook, rows.Coded = codebook, coded
 	if t.to != toFile {
 		return c.encoder.Pack(&t.chunks[leaf], leaf, rows)
 	}

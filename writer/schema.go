@@ -26,6 +26,7 @@ type schema struct {
 	// Rows are sorted and joined as vectors. Leaf i has those from firstVector[i] up to firstVector[i+1].
 	widths      []int
 	firstVector []int
+	columnOf    []int  // by vector: its data column
 	repeated    []bool // by vector: its leaf lies in a list or a map
 }
 
@@ -117,6 +118,7 @@ func (s *schema) addLeaves() {
 		widths := flat.Widths(&s.leaves[i])
 		s.widths = append(s.widths, widths...)
 		s.repeated = append(s.repeated, slices.Repeat([]bool{s.leaves[i].MaxRepetition > 0}, len(widths))...)
+		s.columnOf = append(s.columnOf, slices.Repeat([]int{s.leaves[i].Column}, len(widths))...)
 		s.firstVector = append(s.firstVector, len(s.widths))
 	}
 }

@@ -13,31 +13,38 @@ import (
 
 // sorter makes a block of one piece at a time. Several work side by side.
 type sorter struct {
-	schema   *schema
-	limits   *limits
-	arena    *arena
-	shredder flat.Shredder
-	router   *router
+	schema    *schema
+	limits    *limits
+	arena     *arena
+	codebooks []*codebook
+	shredder  flat.Shredder
+	router    *router
 
 	// The batch at hand.
 	ends, owners  []int32 // of each segment: the row before which it ends, and its partition
 	counts, order []int32
-	originals     []int // of each vector: itself, or an earlier one that is the same
+	vectors       []flat.Vector // with codes in place of text, where that has some
+	originals     []int         // of each vector: itself, or an earlier one that is the same
 
 	counted meter
 }
 
-func newSorter(s *schema, l *limits, a *arena) *sorter {
+func newSorter(s *schema, l *limits, a *arena, codebooks []*codebook) *sorter {
 	return &sorter{
-		schema: s, limits: l, arena: a, router: newRouter(s.keyFields),
+		schema: s, limits: l, arena: a, codebooks: codebooks, router: newRouter(s.keyFields),
 		originals: make([]int, len(s.widths)), counted: meter{account: a.account},
 	}
 }
 
-// shred returns the vectors of a piece's data columns and of its partition columns. They last until [sorter.rest].
-func (s *sorter) shred(p *piece) (data, keys []flat.Vector, err error) {
+// begin takes back the memory of the last batch.
+func (s *sorter) begin() {
 	s.shredder.Vectors = s.shredder.Vectors[:0]
 	s.shredder.Scratch.Reset(4 * s.limits.blockBytes)
+}
+
+// shred returns the vectors of a piece's data columns and of its partition columns. They last until [sorter.rest].
+func (s *sorter) shred(p *piece) (data, keys []flat.Vector, err error) {
+	s.begin()
 	if keys, err = s.shredColumns(s.schema.keyFields, p.keys, p); err != nil {
 		return nil, nil, err
 	}
@@ -58,12 +65,14 @@ func (s *sorter) shredColumns(fields []types.Field, arrays []arrow.Array, p *pie
 // rest lets go of the caller's batch, so that it can be collected, and puts the memory that s keeps on the account.
 func (s *sorter) rest() {
 	clear(s.shredder.Vectors)
+	clear(s.vectors)
 	s.counted.set(s.shredder.Scratch.Footprint() + s.router.footprint() + 4*(cap(s.order)+cap(s.counts)))
 }
 
 // sortIntoBlock uses up to that many cores. The batch's ids are below partitions.
 // The block's segments belong to s.owners.
 func (s *sorter) sortIntoBlock(rows *batch, partitions, cores int) (*block, error) {
+	rows = s.withCodes(*rows, cores)
 	var order []int32
 	if !s.findSegments(rows.ids) {
 		s.sort(rows.ids, partitions)
@@ -79,6 +88,36 @@ func (s *sorter) sortIntoBlock(rows *batch, partitions, cores int) (*block, erro
 	}
 	s.measure(blk)
 	return blk, nil
+}
+
+// withCodes returns the batch with codes in place of the text that has a codebook.
+func (s *sorter) withCodes(rows batch, cores int) *batch {
+	s.vectors = append(s.vectors[:0], rows.vectors...)
+	var open []int
+	for i, book := range s.codebooks {
+		if book != nil && !book.closed.Load() {
+			open = append(open, i)
+			codes := s.shredder.Scratch.Bytes(codeWidth * rows.rows)
+			s.vectors[i] = flat.Vector{Rows: rows.rows, Width: codeWidth, Valid: rows.vectors[i].Valid, Data: codes}
+		}
+	}
+	forEach(len(open), cores, func(k int) {
+		if i := open[k]; !s.code(&rows, i, column.Reinterpret[int32](s.vectors[i].Data)) {
+			s.vectors[i] = rows.vectors[i]
+		}
+	})
+	rows.vectors = s.vectors
+	return &rows
+}
+
+// code stores the codes of vector number i, and reports whether it could.
+func (s *sorter) code(rows *batch, i int, codes []int32) bool {
+	if rows.arrays != nil {
+		if positions, dictionary, ok := column.PositionsOf(rows.arrays[s.schema.columnOf[i]]); ok {
+			return s.codebooks[i].translate(dictionary, positions[rows.from:], codes)
+		}
+	}
+	return s.codebooks[i].code(&rows.vectors[i], codes)
 }
 
 // findOriginals fills s.originals. The leaves in one list mostly have the same levels, which a block keeps once.
@@ -186,8 +225,13 @@ func (s *sorter) fill(blk *block, rows *batch, order []int32, i int) {
 	}
 }
 
-// measure gives the block's links their rows and sizes.
+// measure gives the block's links their rows and sizes. A code counts as its text, which it may become again.
 func (s *sorter) measure(blk *block) {
+	type codedText struct {
+		codes []int32
+		text  *flat.Vector
+	}
+	var coded []codedText
 	rowBytes := 0
 	var rowEnds, segmentEnds [][]int32 // of strings
 	for i := range blk.vectors {
@@ -199,6 +243,8 @@ func (s *sorter) measure(blk *block) {
 		rowBytes += flat.SlotBytes(v.Width)
 		if v.Width == 0 {
 			rowEnds = append(rowEnds, v.Offsets)
+		} else if book := s.codebooks[i]; book != nil {
+			coded = append(coded, codedText{column.Reinterpret[int32](v.Data), book.text()})
 		}
 	}
 	var from int32
@@ -209,6 +255,9 @@ func (s *sorter) measure(blk *block) {
 		}
 		for _, offsets := range segmentEnds {
 			bytes += int(offsets[i+1] - offsets[i])
+		}
+		for _, c := range coded {
+			bytes += c.text.SizeOf(c.codes[from:end])
 		}
 		blk.links[i] = link{from: from, to: end, bytes: int32(bytes)}
 		blk.bytes += bytes

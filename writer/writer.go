@@ -52,11 +52,12 @@ type Writer struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	mu      sync.Mutex
-	ended   bool
-	limits  *limits
-	account *memory.Account
-	arena   *arena
+	mu        sync.Mutex
+	ended     bool
+	limits    *limits
+	account   *memory.Account
+	arena     *arena
+	codebooks []*codebook // by vector
 
 	// Rows pass through these in turn.
 	input     input
@@ -99,6 +100,7 @@ func newWriter(ctx context.Context, to target, arrowSchema *arrow.Schema, opts O
 	w.earlyBytes = limits.earlyBytes
 	w.overhead = meter{account: w.account}
 	w.arena = newArena(w.account, limits.slabBytes, opts.Held)
+	w.codebooks = newCodebooks(schema, limits, w.account)
 	w.input = input{schema: schema, checked: make([]arrow.DataType, len(schema.fields))}
 	w.directory = directory{spec: schema.keyFields, limit: limits.partitions, byKey: map[string]int32{}}
 	w.resetJoined()

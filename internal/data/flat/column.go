@@ -17,6 +17,9 @@ type Column struct {
 	Repetition []byte
 	// Values has no NULLs.
 	Values Vector
+	// Codebook, if not nil, has text that rows of the leaf may refer to. If the rows are Coded, Values has each one's position in it.
+	Codebook *Vector
+	Coded    bool
 }
 
 // Entries counts the entries.

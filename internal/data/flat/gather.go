@@ -102,6 +102,23 @@ func (v *Vector) Gather(src *Vector, order []int32) {
 	}
 }
 
+// Pick replaces v with some strings of src, which has no NULLs. A string may be picked many times.
+func (v *Vector) Pick(src *Vector, picks []int32) {
+	v.Reset(0)
+	v.Reserve(len(picks), src.SizeOf(picks)+stretch)
+	v.Rows, v.Offsets, v.Data = len(picks), v.Offsets[:len(picks)+1], v.Data[:cap(v.Data)]
+	gatherStrings(v, src, picks)
+}
+
+// SizeOf is how many bytes some strings of v have.
+func (v *Vector) SizeOf(picks []int32) (bytes int) {
+	offsets := v.Offsets
+	for _, pick := range picks {
+		bytes += int(offsets[int(pick)+1] - offsets[pick])
+	}
+	return bytes
+}
+
 func gather[T any](dst, src []byte, order []int32) {
 	to, from := column.Reinterpret[T](dst)[:len(order)], column.Reinterpret[T](src)
 	for i, row := range order {

@@ -14,7 +14,6 @@ type index struct {
 	// A key's first slot is key * factor >> shift.
 	factor uint64
 	shift  uint
-	warmed uint64 // keeps the compiler from dropping reads that only fill the cache
 }
 
 const (

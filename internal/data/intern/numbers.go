@@ -14,6 +14,7 @@ type Numbers struct {
 	// Values holds the distinct values by id.
 	Values []int64
 	index
+	warmed uint64 // keeps the compiler from dropping reads that only fill the cache
 }
 
 // Reset forgets all values, and makes room for the expected number of them.

@@ -68,129 +68,38 @@ func (t *Strings) Reserve(values int) {
 // Add stores the id of each value of v in ids. It gives up, and reports false,
 // when the table would hold more than limit values.
 func (t *Strings) Add(v *flat.Vector, ids []int32, limit int) bool {
-	var keys [64]key
-	for first := 0; first < len(ids); first += len(keys) {
-		if v.Width == 0 && len(t.prints) <= cachedValues {
-			first += t.findWords(v, first, ids[first:])
-		}
-		some := keys[:min(len(keys), len(ids)-first)]
-		t.prepareKeys(some, v, first)
-		for k := 0; ; k++ {
-			if k += t.findShort(some[k:], ids[first+k:]); k == len(some) {
-				break
+	var r run
+	for next := 0; next < len(ids); {
+		next = t.findRun(&r, v, ids, next)
+		for _, k := range r.absent {
+			row, key := r.first+int(k), &r.keys[k]
+			value := v.At(row)
+			if ids[row] = t.find(key, value); ids[row] != Absent { // it came earlier in the run
+				continue
 			}
-			value := v.At(first + k)
-			id := t.find(&some[k], value)
-			if id == Absent {
-				if len(t.prints) >= limit {
-					return false
-				}
-				id = t.insert(&some[k], value)
+			if len(t.prints) >= limit {
+				return false
 			}
-			ids[first+k] = id
+			ids[row] = t.insert(key, value)
 		}
 	}
 	return true
 }
 
-// findWords looks the strings of v up from number first on, as far as one that is new or is longer than a word.
-// It returns how many are done. Codes and flags are such strings.
-func (t *Strings) findWords(v *flat.Vector, first int, ids []int32) int {
-	const word = 8
-	slots, prints, seed, factor, shift := t.slots, t.prints, t.seed, t.factor, t.shift&63
-	data, start := v.Data, int(v.Offsets[first])
-	for i, end := range v.Offsets[first+1:][:len(ids)] {
-		size := uint64(int(end) - start)
-		if size > word || start+word > len(data) {
-			return i
-		}
-		a := binary.LittleEndian.Uint64(data[start:start+word]) & wordMasks[size]
-		for slot := mix(a+size, seed) * factor >> shift; ; slot++ {
-			id := slots[slot&uint64(len(slots)-1)] - 1
-			if id < 0 {
-				return i
-			}
-			if known := &prints[id]; known.a == a && known.size == size {
-				ids[i] = id
-				break
-			}
-		}
-		start = int(end)
+// AddOne returns the id of a value, which it adds if need be.
+func (t *Strings) AddOne(value []byte) int32 {
+	k := key{fingerprint: printOf(value, t.seed)}
+	k.hash = k.fingerprint.hash(t.seed)
+	if id := t.find(&k, value); id != Absent {
+		return id
 	}
-	return len(ids)
+	return t.insert(&k, value)
 }
 
-// wordMasks[n] keeps the first n bytes of a word.
-var wordMasks = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
-
-// findShort looks keys up as far as the first that is new or long, and returns its position.
-func (t *Strings) findShort(keys []key, ids []int32) int {
-	slots, prints, factor, shift := t.slots, t.prints, t.factor, t.shift&63
-	ids, mask := ids[:len(keys)], uint64(len(slots)-1)
-	for k := range keys {
-		p := &keys[k]
-		if p.size > shortString {
-			return k
-		}
-		for slot := p.hash * factor >> shift; ; slot++ {
-			id := slots[slot&mask] - 1
-			if id < 0 {
-				return k
-			}
-			if known := &prints[id]; (known.a^p.a)|(known.b^p.b)|(known.c^p.c)|(known.size^p.size) == 0 {
-				ids[k] = id
-				break
-			}
-		}
-	}
-	return len(keys)
-}
-
-// key is a value that is about to be looked up.
-type key struct {
-	fingerprint
-	hash uint64
-}
-
-// prepareKeys makes those of the values of v from number first on, and readies the table for looking them up.
-func (t *Strings) prepareKeys(keys []key, v *flat.Vector, first int) {
-	data, seed := v.Data, t.seed
-	start, size := first*v.Width, v.Width
-	var ends []int32
-	if v.Width == 0 {
-		start, ends = int(v.Offsets[first]), v.Offsets[first+1:][:len(keys)]
-	}
-	for k := range keys {
-		if k < len(ends) {
-			size = int(ends[k]) - start
-		}
-		to := &keys[k]
-		if rest := data[start:]; uint(size) <= shortString && len(rest) >= shortString {
-			p := shortPrint((*[shortString]byte)(rest), size)
-			to.a, to.b, to.c, to.size, to.hash = p.a, p.b, p.c, p.size, p.hash(seed)
-		} else {
-			to.fingerprint = printOf(rest[:size], seed)
-			to.hash = to.fingerprint.hash(seed)
-		}
-		start += size
-	}
-	if len(t.prints) > cachedValues {
-		t.warm(keys)
-	}
-}
-
-// cachedValues is about how many values a table may have and stay in the processor's nearest cache.
-const cachedValues = 1024
-
-// warm reads what the look-up of some keys will. With no branch between them, the cache misses overlap.
-func (t *Strings) warm(keys []key) {
-	slots, prints, factor, shift := t.slots, t.prints, t.factor, t.shift&63
-	var sum uint64
-	for k := range keys {
-		id := slots[keys[k].hash*factor>>shift] - 1
-		sum += prints[id&^(id>>31)].size
-	}
-	t.warmed = sum
+// Footprint is how many bytes of memory t keeps.
+func (t *Strings) Footprint() int {
+	const printBytes = 32
+	return 4*cap(t.slots) + printBytes*cap(t.prints) + t.Values.Footprint()
 }
 
 func (t *Strings) insert(k *key, s []byte) int32 {

@@ -65,7 +65,5 @@ func (t *Table) TakeValues() flat.Vector {
 
 // Footprint is how many bytes of memory t keeps.
 func (t *Table) Footprint() int {
-	n, s := &t.numbers, &t.strings
-	const printBytes = 32
-	return 4*(cap(n.slots)+cap(s.slots)) + 8*cap(n.Values) + printBytes*cap(s.prints) + s.Values.Footprint()
+	return 4*cap(t.numbers.slots) + 8*cap(t.numbers.Values) + t.strings.Footprint()
 }

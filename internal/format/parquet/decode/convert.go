@@ -117,7 +117,14 @@ func (v *values) wrap(dt arrow.DataType) arrow.Array {
 	}
 	content := share(v.data)
 	defer content.Release()
-	data := array.NewData(dt, v.count, append(buffers, content), nil, nulls, 0)
+	var data *array.Data
+	if v.dictionary != nil && arrow.IsBaseBinary(dt.ID()) {
+		positions := share(bytesOf(v.positions))
+		defer positions.Release()
+		data = column.NewCodedData(dt, v.count, append(buffers, content), nulls, positions, v.dictionary)
+	} else {
+		data = array.NewData(dt, v.count, append(buffers, content), nil, nulls, 0)
+	}
 	defer data.Release()
 	return array.MakeFromData(data)
 }

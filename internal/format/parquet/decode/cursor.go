@@ -245,6 +245,9 @@ func (c *cursor) nextPage() (err error) {
 		return corruptf("it has two dictionaries")
 	case p.kind == format.DictionaryPage && c.want != nil:
 		c.dictionary, err = newDictionary(c.field.element, p)
+		if err == nil && !c.isNested() && arrow.IsBaseBinary(c.field.Stored.ID()) {
+			err = c.dictionary.share(c.group.rows, c.pages.chunk.decodedSize())
+		}
 	case p.holdsRows() && p.count > 0:
 		c.left, c.decoder = p.count, nil
 		if err = c.splitLevels(p); err == nil {

@@ -2,8 +2,10 @@ package decode
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	arrowmemory "github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -17,6 +19,7 @@ type dictionary struct {
 	longest int
 	page    *arrowmemory.Buffer // owns data, if that was not copied out of its page
 	file    *memory.TempFile    // holds the values of a large page, in place of data
+	shared  arrow.Array         // a copy of text that outlasts the chunk, for [column.NewCodedData]
 }
 
 func newDictionary(e *element, p *page) (*dictionary, error) {
@@ -55,6 +58,20 @@ func newDictionary(e *element, p *page) (*dictionary, error) {
 	return d, nil
 }
 
+// share lets the arrays of a flat column remember their positions, if its text repeats enough for that to help the writer.
+func (d *dictionary) share(rows, chunkBytes int64) (err error) {
+	const fewestRows, largest = 4 << 10, 2 << 20
+	if d.width > 0 || d.file != nil || rows < fewestRows || int64(d.count) > rows/2 || len(d.data) > largest {
+		return nil
+	}
+	if chunkBytes > int64(len(d.data)+4*d.count)+4*rows { // its writer went on without the dictionary
+		return nil
+	}
+	text := column.Strings{Offsets: slices.Clone(d.offsets[:d.count+1]), Data: slices.Clone(d.data)}
+	d.shared, err = column.FromStrings(arrow.BinaryTypes.Binary, text, nil)
+	return err
+}
+
 func (d *dictionary) release() {
 	switch {
 	case d == nil:
@@ -82,7 +99,13 @@ func newIndexes(d *dictionary, data []byte) (*indexes, error) {
 }
 
 func (d *indexes) decode(out *values, n int) error {
-	picks := out.scratch(n)
+	var picks []int32
+	if d.dictionary.shared != nil {
+		picks = out.notePositions(n, d.dictionary.shared)
+	}
+	if picks == nil {
+		picks = out.scratch(n)
+	}
 	if err := d.runs.read(picks); err != nil {
 		return err
 	}

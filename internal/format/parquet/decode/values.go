@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/skeplake/skep/internal/data/column"
 )
 
@@ -16,6 +18,9 @@ type values struct {
 	offsets []int32 // of byte arrays
 	valid   []byte  // nil if no row is NULL
 	spare   []int32
+	// positions has each value's place in dictionary, for as long as all come from that. Otherwise dictionary is nil.
+	positions  []int32
+	dictionary arrow.Array
 
 	rows   int    // as many as count, unless the column is in a list
 	levels levels // of a nested column; they outlive the array that the rest becomes
@@ -37,6 +42,12 @@ func (v *values) release() {
 	pool.Free(v.valid)
 	pool.Free(bytesOf(v.offsets))
 	v.levels.release()
+	v.dropPositions()
+}
+
+func (v *values) dropPositions() {
+	pool.Free(bytesOf(v.positions))
+	v.positions, v.dictionary = nil, nil
 }
 
 // reserve makes room for n values in all.
@@ -97,6 +108,18 @@ func (v *values) scratch(n int) []int32 {
 	return v.spare[:n]
 }
 
+// notePositions returns room for those of the next n values, unless an earlier value has none.
+func (v *values) notePositions(n int, dictionary arrow.Array) []int32 {
+	if len(v.positions) != v.count {
+		return nil
+	}
+	if v.positions == nil {
+		v.positions, v.dictionary = allocateAs[int32](len(v.offsets))[:0], dictionary
+	}
+	v.positions = v.positions[:v.count+n]
+	return v.positions[v.count:]
+}
+
 // spread moves the values to the rows that valid marks, out of rows in all.
 func (v *values) spread(rows int) {
 	pool.Free(bytesOf(v.spare))
@@ -106,6 +129,11 @@ func (v *values) spread(rows int) {
 		v.offsets = v.offsets[:rows+1]
 	} else {
 		v.data = v.data[:rows*v.width]
+	}
+	if len(v.positions) != dense || dense == 0 {
+		v.dropPositions()
+	} else if v.positions = v.positions[:rows]; dense < rows {
+		spread(v.positions, dense, v.valid)
 	}
 	if dense == rows {
 		pool.Free(v.valid)

@@ -59,6 +59,11 @@ func dictionaryLimit(n int, valueBytes, otherBits float64) int {
 	return min(limit, n/2, int(dictionaryBytes/valueBytes))
 }
 
+// limitFor is [dictionaryLimit] for n values that are like those of v, and would otherwise be plain.
+func limitFor(n int, v *flat.Vector) int {
+	return dictionaryLimit(n, plainBytes(v), 8*compressible*plainBytes(v))
+}
+
 // guessDistinct estimates how many values of v are distinct, unless that looks to be over limit, so that
 // a hopeless dictionary is never built. It counts repeats in a sample about the size of limit's square root.
 func (e *Encoder) guessDistinct(v *flat.Vector, limit int) (distinct int, ok bool) {

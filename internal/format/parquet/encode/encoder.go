@@ -36,6 +36,7 @@ type Encoder struct {
 	width    int
 	out      *Chunk
 	choice   *leafChoices
+	codebook *flat.Vector
 
 	scratch
 }
@@ -57,6 +58,9 @@ type scratch struct {
 	joined   flat.Column
 	picks    []int32 // the index of each value in joined.Values, if a part has a dictionary
 	expanded flat.Vector
+
+	places []int32 // by code; all are 0 between chunks
+	picked flat.Vector
 }
 
 // Reset makes e an encoder for the leaves of s, and keeps its memory.
@@ -66,8 +70,8 @@ func (e *Encoder) Reset(s *Schema) {
 
 // Footprint is about how many bytes of memory e keeps, beside [Schema.CodecBytes].
 func (e *Encoder) Footprint() int {
-	return e.table.Footprint() + e.joined.Footprint() + e.expanded.Footprint() +
-		4*(cap(e.ids)+cap(e.widened)+cap(e.sample)+cap(e.picks)) + 2*cap(e.seen) +
+	return e.table.Footprint() + e.joined.Footprint() + e.expanded.Footprint() + e.picked.Footprint() +
+		4*(cap(e.ids)+cap(e.widened)+cap(e.sample)+cap(e.picks)+cap(e.places)) + 2*cap(e.seen) +
 		cap(e.page) + cap(e.compressed) + cap(e.runs)
 }
 
@@ -80,10 +84,14 @@ func (e *Encoder) Encode(out *Chunk, leaf int, packed [][]byte, rest flat.Column
 	if err := e.begin(out, leaf, &rest); err != nil {
 		return err
 	}
-	if len(packed) > 0 {
+	switch {
+	case len(packed) > 0:
 		return e.encodeParts(packed, rest)
+	case rest.Coded:
+		e.encodeCodes(rest, codesOf(&rest))
+	default:
+		e.encode(&rest)
 	}
-	e.encode(&rest)
 	return nil
 }
 
@@ -101,6 +109,9 @@ func (e *Encoder) begin(out *Chunk, leaf int, c *flat.Column) error {
 	e.out, e.leaf, e.pages = out, &e.schema.leaves[leaf], e.pages[:0]
 	e.choice = &e.choices[leaf]
 	e.physical, e.width = physicalType(e.leaf.Type)
+	if e.codebook = c.Codebook; c.Coded {
+		return nil
+	}
 	return e.toPhysical(&c.Values)
 }
 

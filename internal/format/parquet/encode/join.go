@@ -21,10 +21,20 @@ func (e *Encoder) encodeParts(packed [][]byte, rest flat.Column) error {
 		e.parts = append(e.parts, e.unpack(data))
 	}
 	if rest.Rows > 0 {
-		e.parts = append(e.parts, part{partHeader: partHeader{values: int32(rest.Values.Rows)}, column: rest})
+		last := part{partHeader: partHeader{values: int32(rest.Values.Rows)}, column: rest}
+		if rest.Coded {
+			last.form = asCodes
+		}
+		e.parts = append(e.parts, last)
 	}
 	defer clear(e.parts)
 
+	if !slices.ContainsFunc(e.parts, func(p part) bool { return p.form != asCodes }) {
+		return e.encodeCodedParts()
+	}
+	if err := e.expandCodedParts(); err != nil {
+		return err
+	}
 	anyIs := func(f form) bool { return slices.ContainsFunc(e.parts, func(p part) bool { return p.form == f }) }
 	withPicks := anyIs(asDictionary)
 	if !withPicks && anyIs(asPages) && e.pagesAreSmallest() {
@@ -204,7 +214,7 @@ func readLevels(page []byte, top int, info pageInfo) (levels, rest []byte, err e
 // encodePicks makes the chunk of e.joined and e.picks. It hashes a value once for each part that has it.
 func (e *Encoder) encodePicks() {
 	c, v := e.joined, &e.joined.Values
-	limit := dictionaryLimit(len(e.picks), plainBytes(v), 8*compressible*plainBytes(v))
+	limit := limitFor(len(e.picks), v)
 	if dictionary, ok := e.intern(v, min(limit, v.Rows/2), limit); ok {
 		for i, pick := range e.picks {
 			e.picks[i] = e.ids[pick]

@@ -25,6 +25,7 @@ const (
 	asValues form = iota
 	asDictionary
 	asPages
+	asCodes
 )
 
 // part is some rows of a chunk that is not complete yet. Packed, it is a sequence of sections, each after
@@ -32,7 +33,7 @@ const (
 type part struct {
 	partHeader
 
-	// Unless it has pages: the levels, and the values or else a dictionary and each value's id, as runs.
+	// Unless it has pages: the levels, and the values or else a dictionary and each value's id, as runs. Codes are runs too.
 	column flat.Column
 	ids    []byte
 
@@ -46,6 +47,7 @@ type part struct {
 type partHeader struct {
 	form                  form
 	rows, entries, values int32
+	highestCode           int32 // that the codebook had
 
 	// Of the pages.
 	plainBytes          int32 // of their values
@@ -64,7 +66,11 @@ func (e *Encoder) Pack(out *Chunk, leaf int, c flat.Column) error {
 	v := &c.Values
 	h := partHeader{rows: int32(c.Rows), entries: int32(c.Entries()), values: int32(v.Rows)}
 	e.runs = e.runs[:0]
-	if c.Rows >= FewestPageRows && v.Rows > 0 {
+	if c.Coded {
+		h.form, h.highestCode = asCodes, int32(e.codebook.Rows-1)
+		e.runs, _ = runsUpTo(e.codebook.Rows-1).EncodeInt32(e.runs, codesOf(&c)) // fails only for a width above 32
+		*v = flat.Vector{Offsets: []int32{0}}
+	} else if c.Rows >= FewestPageRows && v.Rows > 0 {
 		if dictionary, ok := e.tryDictionary(v); ok {
 			h.form, *v = asDictionary, dictionary
 			e.runs, _ = runsUpTo(v.Rows-1).EncodeInt32(e.runs, e.ids) // fails only for a width above 32

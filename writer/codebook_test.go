@@ -1,0 +1,85 @@
+package writer_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+
+	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/format/columnar"
+	"github.com/skeplake/skep/internal/format/parquet/decode"
+	"github.com/skeplake/skep/internal/testkit/memstore"
+	"github.com/skeplake/skep/writer"
+)
+
+// someTexts has NULLs, with text in their slots.
+func someTexts(random *rand.Rand, rows int, number func(row int) int) arrow.Array {
+	valid := column.NewBitmap(rows)
+	for row := range rows {
+		bitutil.SetBitTo(valid, row, random.IntN(10) > 0)
+	}
+	return texts(valid, series(rows, func(row int) string {
+		n := number(row)
+		return fmt.Sprintf("%0*d", n%40, n)
+	})...)
+}
+
+// The budgets make codebooks fill up midway, so that chunks have both codes and text, in blocks, fragments and spill.
+func TestTextThatRepeatsForAWhileReadsBack(t *testing.T) {
+	const rows = 120_000
+	for seed, budget := range []int64{0, 24 << 20, 6 << 20, 3 << 20} {
+		random := rand.New(rand.NewPCG(uint64(seed), 1))
+		partitions := []int{1, 5, 12, 200}[seed]
+		data := batchOf(
+			longs(rows, func(int) int { return random.IntN(partitions) }),
+			someTexts(random, rows, func(int) int { return random.IntN(50) }),
+			someTexts(random, rows, func(row int) int { return row/8 + random.IntN(20) }),
+			someTexts(random, rows, func(row int) int { return random.IntN(max(30, 100*(row-rows/2))) }),
+			texts(column.NewBitmap(rows), make([]string, rows)...),
+		)
+		store := memstore.New()
+		opts := writer.Options{PartitionBy: byA, Memory: budget, Workers: 4, Retains: seed%2 == 0}
+		checkFiles(t, store, write(t, store, opts, cutAtRandom(data, random)...), data, opts)
+	}
+}
+
+func TestTextFromParquetDictionariesReadsBack(t *testing.T) {
+	const rows = 100_000
+	random := rand.New(rand.NewPCG(1, 1))
+	data := batchOf(
+		longs(rows, func(int) int { return random.IntN(7) }),
+		someTexts(random, rows, func(row int) int { return row/500 + random.IntN(20) }), // each row group has others
+	)
+	var file bytes.Buffer
+	stream := must(writer.NewStream(t.Context(), &file, data.Schema(), writer.Options{Memory: 32 << 20}))
+	if err := stream.Write(data); err != nil || stream.Close() != nil {
+		t.Fatal(err)
+	}
+	stored := must(decode.Open(bytes.NewReader(file.Bytes()), int64(file.Len())))
+	reader := must(stored.ReadColumns(t.Context(), []columnar.Wanted{{Index: 0}, {Index: 1}}, columnar.Options{}))
+	defer reader.Release()
+
+	store, opts := memstore.New(), writer.Options{PartitionBy: byA, Retains: true}
+	w := must(writer.New(t.Context(), store, data.Schema(), opts))
+	defer w.Abort()
+	dictionaries := map[arrow.ArrayData]bool{}
+	for reader.Next() {
+		for _, part := range cutAtRandom(reader.Record(), random) {
+			if _, dictionary, ok := column.PositionsOf(part.Column(1)); ok {
+				dictionaries[dictionary] = true
+			}
+			if err := w.Write(array.NewRecord(data.Schema(), part.Columns(), part.NumRows())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if len(dictionaries) < 3 || reader.Err() != nil {
+		t.Errorf("the batches knew of %d dictionaries: %v", len(dictionaries), reader.Err())
+	}
+	checkFiles(t, store, must(w.Close()), data, opts)
+}
