@@ -151,7 +151,7 @@ func residentBytes(t *testing.T) (pages int64) {
 
 func TestMemoryGoesBackWhenOthersNeedIt(t *testing.T) {
 	const limit = 128 << 20
-	budget, data := memory.New(limit), batchOf(longs(5000, identity), texts(nil, series(5000, func(int) string { return strings.Repeat("x", 1000) })...))
+	budget, data := memory.New(limit), batchOf(longs(5000, identity), texts(nil, series(5000, func(i int) string { return fmt.Sprintf("%01000d", i) })...))
 	w := must(writer.New(memory.With(t.Context(), budget), discardStore{memstore.New()}, data.Schema(), writer.Options{PartitionBy: byA}))
 	defer w.Abort()
 	for range 14 {
