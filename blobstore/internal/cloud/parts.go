@@ -38,7 +38,7 @@ type Multipart interface {
 // where S3's limit of 10,000 parts comes near.
 func partSize(number int) int64 {
 	if number > 9000 {
-		return 4 << 30
+		return 4000 << 20 // the most that Azure takes
 	}
 	return 8 << 20
 }
