@@ -16,8 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// MagicSize is how many leading bytes [Compressed] needs.
-const MagicSize = 10
+// magicSize is how many leading bytes [Compressed] needs.
+const magicSize = 10
 
 // Footprint is about what [Decompress] holds for a file that was compressed with the usual settings.
 // A zstd file names the size of its own window, which can be far larger.
@@ -34,7 +34,7 @@ func isZstd(head []byte) bool {
 }
 
 func isBzip2(head []byte) bool {
-	return len(head) >= MagicSize && string(head[:3]) == "BZh" && string(head[4:MagicSize]) == "1AY&SY"
+	return len(head) >= magicSize && string(head[:3]) == "BZh" && string(head[4:magicSize]) == "1AY&SY"
 }
 
 // Decompress returns the content of r, which need not be compressed. The name
@@ -64,7 +64,7 @@ var (
 )
 
 func (c *Content) open(name string) error {
-	head, err := c.source.Peek(MagicSize)
+	head, err := c.source.Peek(magicSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
