@@ -40,7 +40,7 @@ func (d disk) list(ctx context.Context, dir string) ([]entry, error) {
 		return nil, err
 	}
 	entries := make([]entry, len(children))
-	const atOnce = 256 // for each task
+	const atOnce = 64 // for each task
 	tasks := (len(children) + atOnce - 1) / atOnce
 	statSome := func(ctx context.Context, task int) error {
 		for i := task * atOnce; i < min((task+1)*atOnce, len(children)); i++ {

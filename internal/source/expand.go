@@ -160,6 +160,9 @@ func (w *walker) add(ctx context.Context, e entry, folders []string) error {
 	if err := w.refuseTable(ctx, e.key); err != nil {
 		return err
 	}
+	if cap(w.inputs)-len(w.inputs) < len(children) { // append alone would grow a long list by only a quarter
+		w.inputs = slices.Grow(w.inputs, len(w.inputs)+len(children))
+	}
 	for _, child := range children {
 		below, base := folders, path.Base(child.key)
 		if child.isDir {

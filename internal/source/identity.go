@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -66,7 +67,7 @@ func (in Input) Checksum(ctx context.Context) (uint32, error) {
 	}
 }
 
-// realPath resolves the links in a file's path. folders remembers the real paths of folders.
+// realPath resolves the links in a file's path. folders remembers the real paths of folders, each with a separator at its end.
 func (in Input) realPath(folders map[string]string) (string, error) {
 	if !in.listed.isNoLink {
 		if info, err := os.Lstat(in.Name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
@@ -79,9 +80,9 @@ func (in Input) realPath(folders map[string]string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		folders[dir] = resolved
+		folders[dir] = strings.TrimSuffix(resolved, string(filepath.Separator)) + string(filepath.Separator)
 	}
-	return filepath.Join(folders[dir], base), nil
+	return folders[dir] + base, nil
 }
 
 func resolve(name string) (string, error) {

@@ -5,10 +5,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/skeplake/skep/internal/format/cells"
 )
@@ -85,11 +83,11 @@ func withoutRepeats(inputs []Input) (kept []Input, repeats []string, err error) 
 		return nil, nil, err
 	}
 	kept = make([]Input, 0, len(inputs))
-	seen, links := make(map[string]int, len(inputs)), hardLinks{}
+	seen, links := make(map[string]int, len(inputs)), make(hardLinks, len(inputs))
 	for i, in := range inputs {
 		first, again := seen[addresses[i]]
 		switch {
-		case !again && links.repeat(in):
+		case !again && links.repeat(&inputs[i]):
 			repeats = append(repeats, in.Name)
 		case !again:
 			seen[addresses[i]], kept = i, append(kept, in)
@@ -107,18 +105,18 @@ func (in Input) hasKeysOf(other Input) bool {
 	return slices.EqualFunc(in.Keys, other.Keys, func(a, b KeyFolder) bool { return a.Key == b.Key && a.Value == b.Value })
 }
 
-// hardLinks holds the files on disk that were seen, by their [Input.Version].
-type hardLinks map[string][]Input
+// hardLinks holds the files on disk that were seen, by their size and modification time.
+type hardLinks map[[2]int64][]*Input
 
 // repeat reports whether in is a hard link to an earlier file. Below other key=value folders it has other rows.
-func (h hardLinks) repeat(in Input) bool {
+func (h hardLinks) repeat(in *Input) bool {
 	const mostCompared = 16 // an archive may give all its files one size and time
 	if in.listed.file == nil || in.Size <= 0 {
 		return false
 	}
-	version := in.Version()
+	version := [2]int64{in.Size, in.listed.file.ModTime().UnixNano()}
 	alike := h[version]
-	if slices.ContainsFunc(alike, func(other Input) bool { return os.SameFile(in.listed.file, other.listed.file) && in.hasKeysOf(other) }) {
+	if slices.ContainsFunc(alike, func(other *Input) bool { return os.SameFile(in.listed.file, other.listed.file) && in.hasKeysOf(*other) }) {
 		return true
 	}
 	if len(alike) < mostCompared {
@@ -127,20 +125,23 @@ func (h hardLinks) repeat(in Input) bool {
 	return false
 }
 
-// dataExtensions matches the extensions that say how rows are stored.
-var dataExtensions = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(\.(csv|tsv|json|jsonl|ndjson|parquet|arrow|feather))?(\.(gz|zst|bz2))?$`)
-})
+// withoutExtension drops the extension of a name if it is one of some, in any letter case.
+func withoutExtension(name string, extensions ...string) string {
+	if ext := path.Ext(name); slices.Contains(extensions, strings.ToLower(ext)) {
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
+}
 
 // refuseCopies stops at two files that a folder or pattern has brought in, and that differ only in their format or compression.
 func refuseCopies(inputs []Input) error {
-	stems := map[string]string{}
+	stems := make(map[string]string, len(inputs))
 	for _, in := range inputs {
 		if in.FoundBy == "" || in.Size == 0 {
 			continue
 		}
-		ending := in.Name[max(len(in.Name)-len(".parquet.zst"), 0):]
-		stem := strings.TrimSuffix(in.Name, dataExtensions().FindString(ending))
+		stem := withoutExtension(in.Name, ".gz", ".zst", ".bz2")
+		stem = withoutExtension(stem, ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather")
 		if other, taken := stems[stem]; taken {
 			return fmt.Errorf("%s and %s may be the same rows twice; "+
 				"choose with a pattern such as '*%s', or name each file to load both",

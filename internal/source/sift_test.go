@@ -45,7 +45,7 @@ func sift(t *testing.T, paths string) string {
 
 func TestSiftLeavesOutCompanionsAndRepeats(t *testing.T) {
 	workIn(t, "", "p/a.csv", "p/b.csv.part", "p/README.txt", "p/SHA256SUMS", "p/manifest", "p/manifest.csv", "p/_started",
-		"q/a.tmp", "q/b.tmp", "r/a.csv", "r/a.csv.gz", "s/day=1/a.csv",
+		"q/a.tmp", "q/b.tmp", "r/a.csv", "r/a.csv.gz", "s/day=1/a.csv", "v/a.1.JSONL.Zst", "v/a.1.parquet", "w/a.1", "w/a.2.gz",
 		"u/a.csv", "u/manifest.json", "u/c.csv.download")
 	if err := errors.Join(os.Symlink("p", "link"), os.Symlink("day=1", "s/day=latest"), os.Link("u/a.csv", "u/b.csv")); err != nil {
 		t.Skip(err)
@@ -65,6 +65,8 @@ func TestSiftLeavesOutCompanionsAndRepeats(t *testing.T) {
 		"s":                    "s/day=latest/a.csv is s/day=1/a.csv again",
 		"u":                    "u/a.csv; left out, as no data or not finished: u/c.csv.download, u/manifest.json; named twice, and loaded once: u/b.csv.",
 		"r":                    "r/a.csv and r/a.csv.gz may be the same rows twice",
+		"v":                    "v/a.1.JSONL.Zst and v/a.1.parquet may be the same rows twice",
+		"w":                    "w/a.1 w/a.2.gz.",
 		"r/a.csv r/a.csv.gz":   "r/a.csv r/a.csv.gz.",
 	} {
 		if got := sift(t, paths); !strings.HasPrefix(got, want) {
