@@ -60,7 +60,7 @@ func (w *Warehouse) openAdopted(ctx context.Context, s *site) error {
 	snapshot, err := logged.Snapshot(ctx)
 	if err == nil {
 		s.opened.Table = logged
-	} else if errors.Is(err, table.ErrNotFound) {
+	} else if errors.Is(err, table.ErrNotFound) && !s.listsLater {
 		snapshot, err = handle.Snapshot(ctx)
 	}
 	if err != nil {
@@ -78,7 +78,12 @@ func (w *Warehouse) openAdopted(ctx context.Context, s *site) error {
 
 // Convert gives an adopted Hive directory a log; see [table.Table.Convert].
 func (w *Warehouse) Convert(ctx context.Context, name Name, lenient bool) (table.Result, error) {
-	t, err := w.Table(ctx, name)
+	s, err := w.newSite(ctx, name)
+	if err != nil {
+		return table.Result{}, err
+	}
+	s.listsLater = true
+	t, err := w.tableAt(ctx, s)
 	if err != nil {
 		return table.Result{}, err
 	}

@@ -3,6 +3,7 @@ package warehouse_test
 import (
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/skeplake/skep/internal/testkit/faultstore"
@@ -53,5 +54,25 @@ func TestAFirstWriteDoesNotUndoADeclaration(t *testing.T) {
 		if got := tt.Must(f.open("t").Snapshot(ctx))(t).Definition().Comment; got != "new" {
 			t.Errorf("the comment is %q", got)
 		}
+	})
+}
+
+// One listing finds the files, and the other checks that they have not changed.
+func TestAConversionListsItsDirectoryTwice(t *testing.T) {
+	onEachStore(t, func(t *testing.T, f fixture) {
+		testenv.Check(t, f.root.Put(t.Context(), "t/k=a/000000_0", []byte("1\n")))
+		f.create("t", true, "")
+		var listings atomic.Int32
+		counted := faultstore.Wrap(f.root, func(op faultstore.Op) faultstore.Fault {
+			if op.Method == "List" && strings.TrimSuffix(op.Key, "/") == "t" {
+				listings.Add(1)
+			}
+			return faultstore.None
+		})
+		tt.Must(warehouse.New(counted).Convert(t.Context(), f.name("t"), false))(t)
+		if listings.Load() != 2 {
+			t.Errorf("the directory was listed %d times", listings.Load())
+		}
+		tt.WantRows(t, f.open("t").Table, "1|a")
 	})
 }

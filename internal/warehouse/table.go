@@ -54,6 +54,8 @@ type site struct {
 	// opens asks for the log to be read at once, which saves the requests that only find out whether it is there.
 	opens  bool
 	opened *Table
+	// listsLater says that the caller will list an adopted directory itself, so opening need not.
+	listsLater bool
 }
 
 func (s *site) log() *manifest.Log { return manifest.New(s.store) }
@@ -209,6 +211,11 @@ func (w *Warehouse) Table(ctx context.Context, name Name) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	return w.tableAt(ctx, s)
+}
+
+// tableAt opens the table that the name of a new site leads to.
+func (w *Warehouse) tableAt(ctx context.Context, s *site) (*Table, error) {
 	s.opens = true
 	// Most names lead to their own directory.
 	if home := s.folder.place.join(s.name.Table); home.isInside() && !blobstore.IsLocal(w.root) {
