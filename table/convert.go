@@ -122,7 +122,7 @@ func (c *conversion) takeParquet(ctx context.Context) error {
 }
 
 func (c *conversion) readFooter(ctx context.Context, file *manifest.File, stored *arrow.Schema) (found footer, err error) {
-	err = c.table.withParquet(ctx, file, func(parquet *decode.File) error {
+	err = c.table.withFooter(ctx, file, func(parquet *decode.File) error {
 		schema, err := parquet.Schema()
 		if err != nil {
 			return err

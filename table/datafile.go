@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,14 +37,28 @@ func (t *Table) inFile(ctx context.Context, file *manifest.File, err error) erro
 }
 
 // withParquet opens a data file for use, and names it in any error. The file has its deleted rows too.
-func (t *Table) withParquet(ctx context.Context, file *manifest.File, use func(*decode.File) error) (err error) {
+func (t *Table) withParquet(ctx context.Context, file *manifest.File, use func(*decode.File) error) error {
+	return t.withParquetFrom(ctx, file, decode.Open, use)
+}
+
+// withFooter is withParquet for a use that seldom reads rows.
+func (t *Table) withFooter(ctx context.Context, file *manifest.File, use func(*decode.File) error) error {
+	if !blobstore.IsLocal(t.store) { // where a second request would cost more than the bytes
+		return t.withParquet(ctx, file, use)
+	}
+	return t.withParquetFrom(ctx, file, decode.OpenForFooter, use)
+}
+
+func (t *Table) withParquetFrom(
+	ctx context.Context, file *manifest.File, open func(io.ReaderAt, int64) (*decode.File, error), use func(*decode.File) error,
+) (err error) {
 	defer func() { err = t.inFile(ctx, file, err) }()
 	object, err := t.open(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer object.Close()
-	parquet, err := decode.Open(object, file.Size)
+	parquet, err := open(object, file.Size)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,18 @@ type File struct {
 
 // Open reads the footer of the size bytes behind r, which must stay open while the file is read.
 func Open(r io.ReaderAt, size int64) (*File, error) {
+	if size <= smallFile {
+		return open(r, size, size)
+	}
+	return open(r, size, footerGuess)
+}
+
+// OpenForFooter is [Open] for a local file whose rows are unlikely to be read. It reads little besides the footer.
+func OpenForFooter(r io.ReaderAt, size int64) (*File, error) { return open(r, size, smallFooter) }
+
+func open(r io.ReaderAt, size, firstRead int64) (*File, error) {
 	f := &File{source: source{r: r}}
-	data, err := f.source.readFooter(size)
+	data, err := f.source.readFooter(size, firstRead)
 	if err != nil {
 		return nil, err
 	}

@@ -268,3 +268,17 @@ func BenchmarkSmallFile(b *testing.B) {
 		testenv.Check(b, new(meteredReader).scan(b.Context(), data))
 	}
 }
+
+func TestAFileOpenedForItsFooterStillGivesItsRows(t *testing.T) {
+	for _, n := range []int{1, 100, 2000} {
+		data := numbers(t, n)
+		schema, want, err := readAll(t.Context(), data)
+		testenv.Check(t, err)
+		f, err := decode.OpenForFooter(bytes.NewReader(data), int64(len(data)))
+		testenv.Check(t, err)
+		f.MarkLocal()
+		got, err := cells(f.Read(t.Context(), schema))
+		testenv.Check(t, err)
+		sameCells(t, got, want)
+	}
+}

@@ -19,6 +19,7 @@ const (
 
 	smallFile   = 256 << 10 // read whole, in one request
 	footerGuess = 64 << 10
+	smallFooter = 4 << 10
 	maxFooter   = 512 << 20
 
 	smallGroup = 256 << 10
@@ -53,15 +54,12 @@ type source struct {
 // Pages are then read shortly before they are decoded, into memory that is reused. Call it before any read.
 func (f *File) MarkLocal() { f.source.isLocal = true }
 
-func (s *source) readFooter(size int64) ([]byte, error) {
+// readFooter first reads the last guess bytes, or all if there are fewer.
+func (s *source) readFooter(size, guess int64) ([]byte, error) {
 	if size < int64(len(magic))+trailerSize {
 		return nil, corruptf("it has only %d bytes", size)
 	}
-	guess := size
-	if size > smallFile {
-		guess = footerGuess
-	}
-	if err := s.keepTail(size-guess, size); err != nil {
+	if err := s.keepTail(max(size-guess, 0), size); err != nil {
 		return nil, err
 	}
 	trailer := s.tail[len(s.tail)-trailerSize:]
