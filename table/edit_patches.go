@@ -21,6 +21,7 @@ type patch struct {
 	store       *patchStore
 	batch       int   // in the store
 	least, most int64 // of its positions
+	bytes       int64
 }
 
 // patchStore holds the patches that have the same columns. Each is a batch of those, and then the positions, which rise.
@@ -70,10 +71,11 @@ func (p *patchStores) add(runs []namedRows, columns []int, arrays []arrow.Array)
 	for _, run := range runs {
 		for rest := run.positions; len(rest) > 0; {
 			n := sort.Search(len(rest), func(i int) bool { return rest[i]/patchSpan > rest[0]/patchSpan })
-			run.patches = append(run.patches, patch{store: store, batch: store.batches.Len(), least: rest[0], most: rest[n-1]})
-			if err := store.append(arrays, first, rest[:n]); err != nil {
+			one, err := store.append(arrays, first, rest[:n])
+			if err != nil {
 				return err
 			}
+			run.patches = append(run.patches, one)
 			first, rest = first+int64(n), rest[n:]
 		}
 	}
@@ -127,7 +129,7 @@ func (p *patchStores) storeFor(columns []int, arrays []arrow.Array) *patchStore 
 }
 
 // append stores a patch whose values begin at a row of arrays.
-func (s *patchStore) append(arrays []arrow.Array, first int64, positions []int64) error {
+func (s *patchStore) append(arrays []arrow.Array, first int64, positions []int64) (patch, error) {
 	var parts []arrow.Array
 	for _, arr := range arrays {
 		parts = append(parts, array.NewSlice(arr, first, first+int64(len(positions))))
@@ -136,7 +138,8 @@ func (s *patchStore) append(arrays []arrow.Array, first int64, positions []int64
 	defer column.ReleaseAll(parts)
 	rec := array.NewRecord(s.schema, parts, int64(len(positions)))
 	defer rec.Release()
-	return s.batches.Append(rec)
+	one := patch{store: s, batch: s.batches.Len(), least: positions[0], most: positions[len(positions)-1], bytes: column.Size(rec)}
+	return one, s.batches.Append(rec)
 }
 
 func (p patch) load() (arrow.Record, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/skeplake/skep/internal/format/parquet/decode"
 	"github.com/skeplake/skep/internal/format/parquet/encode"
 	"github.com/skeplake/skep/internal/format/parquet/splice"
+	"github.com/skeplake/skep/internal/memory"
 	"github.com/skeplake/skep/manifest"
 )
 
@@ -21,6 +22,9 @@ const (
 	goodGroupBytes = 2 << 20
 	goodGroupRows  = 256 << 10
 )
+
+// groupsInHand is how many row groups the rewrite of one file may hold, however full the budget is.
+const groupsInHand = 3
 
 // newSplicer returns nil if the round's files have to be written from their rows.
 func (r *round) newSplicer() (*splice.Splicer, error) {
@@ -92,6 +96,10 @@ func (w *fileRewrite) run(ctx context.Context, parquet *decode.File) error {
 	if parquet.RowGroups() == 1 {
 		return w.runGroup(ctx, parquet, 0, all)
 	}
+	// The stream below always works on its first row group, and has others ready. So a file that is not
+	// the next to be written waits here until the budget has room for those.
+	groupBytes := w.file.Size / int64(max(parquet.RowGroups(), 1))
+	column.Reserve(ctx, groupsInHand*max(groupBytes, column.BatchBytes(memory.From(ctx))))
 	next := 0
 	groups := column.Ordered(ctx, w.schema, column.OrderedOptions{Batches: 2}, func(context.Context) (column.Task, error) {
 		if next == parquet.RowGroups() {
@@ -150,23 +158,32 @@ func (w *fileRewrite) readGroup(ctx context.Context, parquet *decode.File, group
 	if len(patches.patches) == 0 {
 		return parquet.ReadGroup(ctx, group, w.stored, w.accept)
 	}
+	limit := int64(column.ReadBatchBytes(ctx, w.stored.NumFields()))
 	return parquet.ReadGroup(ctx, group, w.stored, func(rec arrow.Record) error {
 		defer rec.Release()
-		changed, err := patches.apply(w.position, w.layout.dataIndexes(), rec)
-		if err != nil {
-			return err
+		for first, end := w.position, w.position+rec.NumRows(); w.position < end; {
+			piece := rec.NewSlice(w.position-first, patches.cut(w.position, end, limit)-first)
+			changed, err := patches.apply(w.position, w.layout.dataIndexes(), piece)
+			piece.Release()
+			if err == nil {
+				err = w.accept(changed)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return w.accept(changed)
+		return nil
 	})
 }
 
 func (w *fileRewrite) spliceGroup(ctx context.Context, parquet *decode.File, group int, patches patcher) error {
 	position := parquet.FirstRow(group)
-	edit := splice.Edit{Columns: patches.columns(), Apply: func(columns []int, stored arrow.Record) (arrow.Record, error) {
+	edit := splice.Edit{Columns: patches.columns(), Bytes: patches.bytes()}
+	edit.Apply = func(columns []int, stored arrow.Record) (arrow.Record, error) {
 		first := position
 		position += stored.NumRows()
 		return patches.apply(first, columns, stored)
-	}}
+	}
 	var arrays []arrow.Array
 	for _, field := range w.layout.dataFields() {
 		arrays = append(arrays, column.Nulls(field.Type, 1))

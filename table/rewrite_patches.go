@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -51,6 +52,29 @@ func (p patcher) columns() (columns []int) {
 	}
 	slices.Sort(columns)
 	return slices.Compact(columns)
+}
+
+// bytes is the size of all the patches.
+func (p patcher) bytes() (size int64) {
+	for _, one := range p.patches {
+		size += one.bytes
+	}
+	return size
+}
+
+// cut returns where to end a batch of the positions in [from, to), so that it takes about limit bytes of patches.
+// New values may be far longer than the stored ones. It cuts only between patches, since each is loaded whole.
+func (p patcher) cut(from, to, limit int64) int64 {
+	patches := p.within(from, to).patches
+	slices.SortFunc(patches, func(a, b patch) int { return cmp.Compare(a.least, b.least) })
+	reach := from
+	for _, one := range patches {
+		if limit < 0 && one.least > reach {
+			return one.least
+		}
+		limit, reach = limit-one.bytes, max(reach, one.most)
+	}
+	return to
 }
 
 // overlap is the part of a patch that lies in a batch of stored rows.

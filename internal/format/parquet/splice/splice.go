@@ -47,21 +47,27 @@ func (s *Splicer) Accepts(file *decode.File) bool { return file.IsLike(s.model) 
 type Edit struct {
 	// Columns lists those that may change, by their indexes.
 	Columns []int
+	// Bytes is about the size of the new values.
+	Bytes int64
 	// Apply borrows the next rows of some columns, among which are those, and returns them as they are to be.
 	// A column whose values stay the same keeps its array.
 	Apply func(columns []int, stored arrow.Record) (arrow.Record, error)
 }
 
-// ErrTooLarge says that a row group would take too much of the budget. Its rows can be streamed instead.
+// ErrTooLarge says that a row group would take too much memory. Its rows can be streamed instead.
 var ErrTooLarge = errors.New("the row group is too large to splice")
+
+// maxBytes bounds a row group under any budget. An edit that makes values
+// longer could otherwise take a column past what its 32-bit offsets can reach.
+const maxBytes = 128 << 20
 
 // Splice makes a row group of one in a file that s accepts. The result has the columns of label, which it retains.
 // It calls [column.Reserve].
 func (s *Splicer) Splice(ctx context.Context, file *decode.File, group int, edit Edit, label arrow.Record) (*Group, error) {
 	// A column takes a few times its stored size while it is decoded, and then encoded.
 	const decodedGrowth = 4
-	size, limit := file.GroupSize(group), memory.From(ctx).Limit()/8
-	if size > limit {
+	size, limit := file.GroupSize(group), min(memory.From(ctx).Limit()/8, maxBytes)
+	if max(size, edit.Bytes) > limit {
 		return nil, ErrTooLarge
 	}
 	column.Reserve(ctx, size+size*decodedGrowth*int64(len(edit.Columns))/int64(len(s.columns)))
