@@ -54,7 +54,7 @@ func newCodebooks(s *schema, l *limits, account *memory.Account) []*codebook {
 		if maxBytes >= smallest {
 			books[i] = &codebook{maxBytes: maxBytes, counted: meter{account: account}}
 			books[i].table.Reset(0)
-			books[i].table.AddOne(nil) // so that NULLs, which are mostly empty, do not count as repeats
+			books[i].table.AddOne(nil) // code 0, for NULLs, which then do not count as repeats
 		}
 	}
 	return books
@@ -88,7 +88,7 @@ func (b *codebook) code(v *flat.Vector, codes []int32) bool {
 	return b.settle()
 }
 
-// add closes the codebook in place of growing past its limit.
+// add closes the codebook once it has reached its limit, which the last step of growth may have passed.
 func (b *codebook) add(value []byte) int32 {
 	if len(value)+b.table.Footprint() > b.maxBytes {
 		b.closed.Store(true)
@@ -117,14 +117,23 @@ func (b *codebook) settle() bool {
 	return !b.closed.Load()
 }
 
-// translate is [codebook.code] for values whose positions in a dictionary are known.
-func (b *codebook) translate(dictionary arrow.ArrayData, positions, codes []int32) bool {
+// translate is [codebook.code] for values whose positions in a dictionary are known. valid is their [flat.Vector.Valid].
+func (b *codebook) translate(dictionary arrow.ArrayData, positions []int32, valid []byte, codes []int32) bool {
 	codeAt := b.codesOf(dictionary)
 	if codeAt == nil {
 		return false
 	}
-	for row, position := range positions[:len(codes)] {
-		codes[row] = codeAt[position]
+	positions = positions[:len(codes)]
+	if len(valid) == 0 {
+		for row, position := range positions {
+			codes[row] = codeAt[position]
+		}
+		return true
+	}
+	// The position of a NULL may be that of a long text, as which it would be measured and expanded.
+	valid = valid[:len(codes)]
+	for row, position := range positions {
+		codes[row] = codeAt[position] & -int32(valid[row])
 	}
 	return true
 }

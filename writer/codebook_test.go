@@ -2,8 +2,10 @@ package writer_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -48,6 +50,20 @@ func TestTextThatRepeatsForAWhileReadsBack(t *testing.T) {
 	}
 }
 
+// throughParquet writes a batch of two columns to a file, and reads that.
+func throughParquet(t *testing.T, data arrow.Record, budget int64) array.RecordReader {
+	t.Helper()
+	var file bytes.Buffer
+	stream := must(writer.NewStream(t.Context(), &file, data.Schema(), writer.Options{Memory: budget}))
+	if err := errors.Join(stream.Write(data), stream.Close()); err != nil {
+		t.Fatal(err)
+	}
+	stored := must(decode.Open(bytes.NewReader(file.Bytes()), int64(file.Len())))
+	reader := must(stored.ReadColumns(t.Context(), []columnar.Wanted{{Index: 0}, {Index: 1}}, columnar.Options{}))
+	t.Cleanup(reader.Release)
+	return reader
+}
+
 func TestTextFromParquetDictionariesReadsBack(t *testing.T) {
 	const rows = 100_000
 	random := rand.New(rand.NewPCG(1, 1))
@@ -55,14 +71,7 @@ func TestTextFromParquetDictionariesReadsBack(t *testing.T) {
 		longs(rows, func(int) int { return random.IntN(7) }),
 		someTexts(random, rows, func(row int) int { return row/500 + random.IntN(20) }), // each row group has others
 	)
-	var file bytes.Buffer
-	stream := must(writer.NewStream(t.Context(), &file, data.Schema(), writer.Options{Memory: 32 << 20}))
-	if err := stream.Write(data); err != nil || stream.Close() != nil {
-		t.Fatal(err)
-	}
-	stored := must(decode.Open(bytes.NewReader(file.Bytes()), int64(file.Len())))
-	reader := must(stored.ReadColumns(t.Context(), []columnar.Wanted{{Index: 0}, {Index: 1}}, columnar.Options{}))
-	defer reader.Release()
+	reader := throughParquet(t, data, 32<<20)
 
 	store, opts := memstore.New(), writer.Options{PartitionBy: byA, Retains: true}
 	w := must(writer.New(t.Context(), store, data.Schema(), opts))
@@ -82,4 +91,34 @@ func TestTextFromParquetDictionariesReadsBack(t *testing.T) {
 		t.Errorf("the batches knew of %d dictionaries: %v", len(dictionaries), reader.Err())
 	}
 	checkFiles(t, store, must(w.Close()), data, opts)
+}
+
+// The reader gives a NULL the position of the value before it. Measured as that, these would have gigabytes.
+func TestTextBeforeNullsDoesNotCountForThem(t *testing.T) {
+	const rows = 30_000
+	valid, values, long := column.NewBitmap(rows), make([]string, rows), strings.Repeat("x", 200_000)
+	for row := 0; row < rows; row += rows / 4 {
+		bitutil.SetBit(valid, row)
+		values[row] = long
+	}
+	data := batchOf(longs(rows, func(int) int { return 0 }), texts(valid, values...))
+	reader := throughParquet(t, data, 0)
+
+	store, opts := memstore.New(), writer.Options{PartitionBy: byA, TargetFileSize: 8 << 20}
+	w := must(writer.New(t.Context(), store, data.Schema(), opts))
+	defer w.Abort()
+	for reader.Next() {
+		rec := reader.Record()
+		if _, _, ok := column.PositionsOf(rec.Column(1)); !ok {
+			t.Fatal("a batch does not know its dictionary")
+		}
+		if err := w.Write(array.NewRecord(data.Schema(), rec.Columns(), rec.NumRows())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files := must(w.Close())
+	checkFiles(t, store, files, data, opts)
+	if plain := write(t, memstore.New(), opts, data); len(files) != 1 || files[0].Size != plain[0].Size {
+		t.Errorf("%d files, the first of %d bytes, in place of one of %d", len(files), files[0].Size, plain[0].Size)
+	}
 }

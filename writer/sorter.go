@@ -114,7 +114,7 @@ func (s *sorter) withCodes(rows batch, cores int) *batch {
 func (s *sorter) code(rows *batch, i int, codes []int32) bool {
 	if rows.arrays != nil {
 		if positions, dictionary, ok := column.PositionsOf(rows.arrays[s.schema.columnOf[i]]); ok {
-			return s.codebooks[i].translate(dictionary, positions[rows.from:], codes)
+			return s.codebooks[i].translate(dictionary, positions[rows.from:], rows.vectors[i].Valid, codes)
 		}
 	}
 	return s.codebooks[i].code(&rows.vectors[i], codes)
