@@ -1,6 +1,8 @@
 package column
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
@@ -14,7 +16,7 @@ import (
 func NewCodedData(
 	dt arrow.DataType, rows int, buffers []*memory.Buffer, nulls int, positions *memory.Buffer, dictionary arrow.Array,
 ) *array.Data {
-	owned := []*memory.Buffer{nil, positions, buffers[1], buffers[2]}
+	owned := append([]*memory.Buffer{nil, positions}, buffers...)
 	codes := array.NewData(arrow.PrimitiveTypes.Int32, rows, owned, []arrow.ArrayData{dictionary.Data()}, 0, 0)
 	defer codes.Release()
 	return array.NewDataWithDictionary(dt, rows, buffers, nulls, 0, codes)
@@ -28,8 +30,8 @@ func PositionsOf(arr arrow.Array) (positions []int32, dictionary arrow.ArrayData
 	if codes == nil || !arrow.IsBaseBinary(arr.DataType().ID()) {
 		return nil, nil, false
 	}
-	// The positions are true only of the text that they came with.
-	if owned, text := codes.Buffers(), data.Buffers(); len(owned) != 4 || owned[2] != text[1] || owned[3] != text[2] {
+	// The positions are true only of the text and the NULLs that they came with.
+	if owned := codes.Buffers(); len(owned) < 2 || !slices.Equal(owned[2:], data.Buffers()) {
 		return nil, nil, false
 	}
 	return Reinterpret[int32](codes.Buffers()[1].Bytes())[data.Offset():][:data.Len()], codes.Children()[0], true

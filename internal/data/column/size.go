@@ -96,6 +96,9 @@ func Underlying(rec arrow.Record) (bytes int64) {
 	}
 	for _, arr := range rec.Columns() {
 		visit(arr.Data())
+		if _, _, ok := PositionsOf(arr); ok { // their dictionary is left out, since many batches share it
+			bytes += int64(cap(arr.Data().Dictionary().Buffers()[1].Buf()))
+		}
 	}
 	return bytes
 }

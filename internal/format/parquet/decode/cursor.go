@@ -305,6 +305,9 @@ func (c *cursor) held() int64 {
 	size := c.pages.held(c.page)
 	if c.dictionary != nil {
 		size += int64(len(c.dictionary.data) + 4*len(c.dictionary.offsets))
+		if shared := c.dictionary.shared; shared != nil {
+			size += column.ArraySize(shared)
+		}
 	}
 	return size
 }
