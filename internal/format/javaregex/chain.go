@@ -38,10 +38,10 @@ func chainOf(tree *syntax.Regexp) chain {
 	case syntax.OpBeginText, syntax.OpEndText:
 		return chain{{op: tree.Op}}
 	case syntax.OpLiteral:
-		if tree.Flags&syntax.FoldCase != 0 || slices.Contains(tree.Rune, utf8.RuneError) {
-			return nil
+		if text := literalOf(tree); text != "" {
+			return chain{{op: tree.Op, text: text}}
 		}
-		return chain{{op: tree.Op, text: string(tree.Rune)}}
+		return nil
 	case syntax.OpConcat, syntax.OpCapture:
 		var links chain
 		for _, sub := range tree.Sub {

@@ -54,12 +54,19 @@ func Compile(pattern string) (*Regexp, error) {
 	if tree, err := syntax.Parse(t.linear.String(), syntax.Perl); err == nil && !t.needsBacktracking {
 		re.linear, _ = regexp.Compile(t.linear.String()) // it has just parsed
 		re.matchesEmpty, re.run = matchesEmpty(tree), runOf(tree)
-		re.chain = chainOf(tree)
-		if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
-			re.literal = string(tree.Rune)
-		}
+		re.chain, re.literal = chainOf(tree), literalOf(tree)
 	}
 	return re, nil
+}
+
+// literalOf returns the only bytes that match a pattern, or "". U+FFFD is left to
+// the engines, since it is also what a lone surrogate becomes in a string.
+func literalOf(tree *syntax.Regexp) string {
+	text := string(tree.Rune)
+	if tree.Op != syntax.OpLiteral || tree.Flags&syntax.FoldCase != 0 || strings.ContainsRune(text, utf8.RuneError) {
+		return ""
+	}
+	return text
 }
 
 func matchesEmpty(re *syntax.Regexp) bool {

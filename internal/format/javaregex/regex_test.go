@@ -74,3 +74,15 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestALoneSurrogateIsNotTheReplacementCharacter(t *testing.T) {
+	for pattern, want := range map[string]bool{`\uD800`: false, `\d\uD800`: false, `\uFFFD`: true, `\d\uFFFD`: true} {
+		re, err := Compile(pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := re.Match("1\ufffd"); got != want || err != nil {
+			t.Errorf("%s: got %v, %v; want %v", pattern, got, err, want)
+		}
+	}
+}
