@@ -99,7 +99,10 @@ func (w *fileRewrite) run(ctx context.Context, parquet *decode.File) error {
 	// The stream below always works on its first row group, and has others ready. So a file that is not
 	// the next to be written waits here until the budget has room for those.
 	groupBytes := w.file.Size / int64(max(parquet.RowGroups(), 1))
-	column.Reserve(ctx, groupsInHand*max(groupBytes, column.BatchBytes(memory.From(ctx))))
+	if len(all.patches) > 0 { // their columns are held decoded, which may be far larger
+		groupBytes = max(groupBytes, column.BatchBytes(memory.From(ctx)))
+	}
+	column.Reserve(ctx, groupsInHand*groupBytes)
 	next := 0
 	groups := column.Ordered(ctx, w.schema, column.OrderedOptions{Batches: 2}, func(context.Context) (column.Task, error) {
 		if next == parquet.RowGroups() {
