@@ -122,3 +122,24 @@ func TestTextBeforeNullsDoesNotCountForThem(t *testing.T) {
 		t.Errorf("%d files, the first of %d bytes, in place of one of %d", len(files), files[0].Size, plain[0].Size)
 	}
 }
+
+// Most rows are empty, so the distinct values are much longer than the average row.
+func TestTextAmongManyEmptyRowsHasADictionary(t *testing.T) {
+	const rows, distinct, length = 200_000, 25_000, 100
+	random := rand.New(rand.NewPCG(1, 1))
+	words := series(distinct, func(int) string {
+		return string(series(length, func(int) byte { return byte('a' + random.IntN(26)) }))
+	})
+	data := batchOf(longs(rows, func(int) int { return 0 }), texts(nil, series(rows, func(row int) string {
+		if row%10 < 3 {
+			return words[random.IntN(distinct)]
+		}
+		return ""
+	})...))
+	store, opts := memstore.New(), writer.Options{PartitionBy: byA, Memory: 1 << 30}
+	files := write(t, store, opts, data)
+	checkFiles(t, store, files, data, opts)
+	if size := files[0].Size; size > distinct*length*3/2 {
+		t.Errorf("the file has %d bytes, for %d of distinct text", size, distinct*length)
+	}
+}

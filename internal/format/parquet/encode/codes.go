@@ -12,13 +12,16 @@ func codesOf(c *flat.Column) []int32 { return column.Reinterpret[int32](c.Values
 // encodeCodes makes the chunk from the levels of c and the code of each value.
 func (e *Encoder) encodeCodes(c flat.Column, codes []int32) {
 	e.picked.Pick(e.codebook, e.renumber(codes))
-	if dictionary := &e.picked; len(codes) > 0 && dictionary.Rows <= limitFor(len(codes), dictionary) {
-		e.dictionaryPages(&c, dictionary, e.ids)
-		return
+	pays := func(like *flat.Vector) bool { return len(codes) > 0 && e.picked.Rows <= limitFor(len(codes), like) }
+	if !pays(&e.picked) {
+		// The frequent values may be the short ones, so judge again by the rows, as for text without codes.
+		if e.expanded.Pick(&e.picked, e.ids); !pays(&e.expanded) {
+			c.Values = e.expanded
+			e.valuePages(&c)
+			return
+		}
 	}
-	e.expanded.Pick(&e.picked, e.ids)
-	c.Values = e.expanded
-	e.valuePages(&c)
+	e.dictionaryPages(&c, &e.picked, e.ids)
 }
 
 // renumber returns the distinct codes in the order of their first appearance, and fills e.ids with positions among them.
@@ -57,7 +60,7 @@ func (e *Encoder) encodeCodedParts() error {
 	return nil
 }
 
-// expandCodedParts gives text to those of e.parts that have codes. Others have none if the codebook filled up.
+// expandCodedParts gives text to those of e.parts that have codes. The others came after the codebook closed.
 func (e *Encoder) expandCodedParts() error {
 	for i := range e.parts {
 		if p := &e.parts[i]; p.form == asCodes {
