@@ -10,12 +10,14 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/skeplake/skep/internal/data/column"
+	"github.com/skeplake/skep/internal/memory"
 )
 
 // Order is how one column sorts. The zero value is ascending with NULL first.
@@ -30,16 +32,29 @@ const (
 
 // Encode returns the keys of n rows. orders is nil if only equality matters.
 func Encode(columns []arrow.Array, orders []Order, n int) (column.Strings, error) {
-	return new(encoder).encode(columns, orders, n)
+	var e encoder
+	defer e.scratch.Recycle()
+	return e.encode(columns, orders, n)
 }
 
 // EncodeExact returns keys that are equal only for the very same values: -0.0 is not 0.0.
 func EncodeExact(columns []arrow.Array, n int) (column.Strings, error) {
-	return (&encoder{signedZeros: true}).encode(columns, nil, n)
+	e := encoder{signedZeros: true}
+	defer e.scratch.Recycle()
+	return e.encode(columns, nil, n)
+}
+
+// EncodeShort returns keys that are equal when those of [Encode] are, but do not sort. Small integers take fewer bytes.
+func EncodeShort(columns []arrow.Array, n int) (column.Strings, error) {
+	e := encoder{short: true}
+	defer e.scratch.Recycle()
+	return e.encode(columns, nil, n)
 }
 
 type encoder struct {
+	short       bool // words lose their leading zeros
 	signedZeros bool // -0.0 comes just before 0.0
+	scratch     memory.Buffers
 }
 
 // part is one column of the keys, in a form that is quick to write.
@@ -47,6 +62,7 @@ type part struct {
 	// A value of fixed width is the first width bytes of its word, followed for a decimal by its low word.
 	words, lows []uint64
 	width       int
+	sign        uint64 // for a short key, the top bit of a word, which is set in small numbers; else 0
 	// Any other is its text, followed by ending zeros.
 	text   column.Strings
 	ending int
@@ -85,6 +101,14 @@ func (e *encoder) encode(columns []arrow.Array, orders []Order, n int) (_ column
 			}
 			data[at] = present
 			value := data[at+1:]
+			if p.sign != 0 {
+				word := p.words[row] ^ p.sign
+				size := (bits.Len64(word) + 7) / 8
+				data[at] = present + byte(size)
+				binary.LittleEndian.PutUint64(value, word)
+				at += 1 + size
+				continue
+			}
 			if p.words != nil {
 				binary.BigEndian.PutUint64(value, p.words[row]<<(uint(64-8*min(p.width, 8))&63)^p.mask)
 				if p.lows != nil {
@@ -123,9 +147,12 @@ func (e *encoder) partOf(arr arrow.Array) (p part, err error) {
 			p.words[row], p.lows[row] = uint64(value.HighBits())^1<<63, value.LowBits()
 		}
 	default:
-		p.words, p.width = Words(arr), max(p.width, 1)
+		p.words, p.width = e.scratchWords(arr), max(p.width, 1)
 		if e.signedZeros {
 			lowerNegativeZeros(arr, p.words)
+		}
+		if e.short {
+			p.sign = 1 << (8*p.width - 1)
 		}
 	}
 	return p, err
@@ -190,8 +217,23 @@ func invert(key []byte) {
 // to unsigned numbers of the same width and order.
 func Words(arr arrow.Array) []uint64 {
 	words := make([]uint64, arr.Len())
+	fillWords(words, arr)
+	return words
+}
+
+// scratchWords is Words until the keys are written.
+func (e *encoder) scratchWords(arr arrow.Array) []uint64 {
+	buffer := memory.Buffer(8 * max(arr.Len(), 1)) // never nil, which would stand for text
+	e.scratch.Add(buffer)
+	words := column.Reinterpret[uint64](buffer)[:arr.Len()]
+	fillWords(words, arr)
+	return words
+}
+
+func fillWords(words []uint64, arr arrow.Array) {
 	switch arr := arr.(type) {
 	case *array.Boolean:
+		clear(words)
 		for row := range words {
 			if arr.Value(row) {
 				words[row] = 1
@@ -214,7 +256,6 @@ func Words(arr arrow.Array) []uint64 {
 	default:
 		flipSigns[uint64](words, arr)
 	}
-	return words
 }
 
 func flipSigns[T uint8 | uint16 | uint32 | uint64](words []uint64, arr arrow.Array) {
@@ -224,13 +265,13 @@ func flipSigns[T uint8 | uint16 | uint32 | uint64](words []uint64, arr arrow.Arr
 	}
 }
 
-func floatWord(v float64, bits, sign uint64) uint64 {
+func floatWord(v float64, raw, sign uint64) uint64 {
 	all := sign | (sign - 1)
 	switch {
 	case v > 0:
-		return bits | sign
+		return raw | sign
 	case v < 0:
-		return bits ^ all
+		return raw ^ all
 	case v == 0:
 		return sign
 	default:

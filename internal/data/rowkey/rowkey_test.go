@@ -98,6 +98,33 @@ func TestKeysSortAndCompareAsTheirRowsDo(t *testing.T) {
 	}
 }
 
+func TestShortKeysAreEqualWhenPlainOnesAre(t *testing.T) {
+	all := ladders(t)
+	for _, first := range all {
+		for _, second := range all {
+			var left, right []int32 // every pair of values, with NULL, twice
+			for i := range 2 * (first.Len() + 1) * (second.Len() + 1) {
+				left = append(left, int32(i%(first.Len()+1)-1))
+				right = append(right, int32(i/(first.Len()+1)%(second.Len()+1)-1))
+			}
+			a, _ := column.Take(first, left)
+			b, _ := column.Take(second, right)
+			keys, err := rowkey.EncodeShort([]arrow.Array{a, b}, len(left))
+			if err != nil {
+				t.Fatal(err)
+			}
+			seen, pairs := map[string]bool{}, len(left)/2
+			for row := range pairs {
+				key := keys.At(row)
+				if seen[string(key)] || !bytes.Equal(key, keys.At(pairs+row)) {
+					t.Fatalf("%s and %s: row %d has the key %x", a.DataType(), b.DataType(), row, key)
+				}
+				seen[string(key)] = true
+			}
+		}
+	}
+}
+
 func TestDifferingTellsZerosApartButNotNaNs(t *testing.T) {
 	otherNaN := math.Float64frombits(math.Float64bits(math.NaN()) ^ 1<<63)
 	a := column.FromValues(arrow.PrimitiveTypes.Float64, []float64{1, 0, math.NaN(), math.NaN(), 2}, nil)
