@@ -36,31 +36,43 @@ func (c *compiler) aggregate(n *plan.Node, op *plan.Aggregate) stream {
 	}
 	rows := source(in.each)
 	if len(keys) > 0 {
-		rows = coalesce(c.keyed(in, values, keySpec{values: values[:len(keys)]}).each, withKeys(values, 1))
+		rows = coalesce(c.keyed(in, values, keySpec{values: values[:len(keys)], short: true}).each, withKeys(values, 1))
 	}
 	g := &grouping{op: op, keys: schemaOf(keys), schema: schemaOf(columns)}
 	return newStream(columns, func(ctx context.Context, emit sink) error {
-		if len(op.Calls) == 0 && len(keys) > 0 {
-			return distinct(ctx, rows, 0, emit)
+		switch {
+		case len(keys) == 0:
+			return g.total(ctx, rows, emit)
+		case len(op.Calls) == 0:
+			return distinct(true).run(ctx, rows, 0, emit)
+		default:
+			job := keyedJob{divisible: !slices.ContainsFunc(op.Calls, spillsByItself)}
+			job.newUser = func(mem *account) keyUser { return g.newGroups(ctx, mem) }
+			return job.run(ctx, rows, 0, emit)
 		}
-		return g.run(ctx, rows, 0, emit)
 	})
 }
 
-// run emits the groups that fit into memory, and then those of each partition of the rest.
-func (g *grouping) run(ctx context.Context, in source, depth int, emit sink) error {
-	table := newKeyTable(openAccount(ctx), depth)
-	defer table.close()
-	if err := g.pass(ctx, in, table, emit); err != nil {
+// total emits the one group of a grouping with no keys.
+func (g *grouping) total(ctx context.Context, in source, emit sink) error {
+	mem := openAccount(ctx)
+	defer mem.Close()
+	group := g.newGroups(ctx, mem)
+	defer group.close()
+	if err := group.open(nil, []int32{0}); err != nil {
 		return err
 	}
-	return table.finish(func(rows source, depth int) error { return g.run(ctx, rows, depth, emit) })
+	err := in(ctx, func(rec arrow.Record) error { return group.feed(ctx, make([]int32, rec.NumRows()), rec.Columns()) })
+	if err != nil {
+		return err
+	}
+	return group.finish(ctx, emit)
 }
 
-// groups are the groups of one pass.
+// groups are the groups of one key table.
 type groups struct {
 	*grouping
-	table *keyTable
+	mem *account
 	// values has the values of the groups' keys: for each batch that started groups, an array of each key.
 	values []keyValues
 	count  int
@@ -70,51 +82,51 @@ type groups struct {
 type keyValues struct {
 	arrays []arrow.Array
 	rows   int
+	size   int64
 }
 
-func (g *grouping) pass(ctx context.Context, in source, table *keyTable, emit sink) error {
-	all := &groups{grouping: g, table: table}
+func (g *grouping) newGroups(ctx context.Context, mem *account) *groups {
+	all := &groups{grouping: g, mem: mem}
 	for _, call := range g.op.Calls {
-		a := newAggregator(ctx, call, table.keys.mem)
-		defer a.close()
-		all.calls = append(all.calls, a)
+		all.calls = append(all.calls, newAggregator(ctx, call, mem))
 	}
-	if len(g.op.Keys) == 0 {
-		if err := all.open(nil, []int32{0}); err != nil {
-			return err
-		}
-	}
-	if err := in(ctx, func(rec arrow.Record) error { return all.add(ctx, rec) }); err != nil {
+	return all
+}
+
+func (g *groups) add(ctx context.Context, rec arrow.Record, ids, fresh []int32, _ sink) error {
+	keys, args := rec.Columns()[:len(g.op.Keys)], rec.Columns()[len(g.op.Keys):]
+	if err := g.open(keys, fresh); err != nil {
 		return err
 	}
-	for _, call := range all.calls {
+	return g.feed(ctx, ids, args)
+}
+
+func (g *groups) finish(ctx context.Context, emit sink) error {
+	for _, call := range g.calls {
 		if err := call.finish(ctx); err != nil {
 			return err
 		}
 	}
 	first := 0
-	for _, keys := range all.values {
-		if err := all.emit(ctx, first, keys, emit); err != nil {
+	for _, keys := range g.values {
+		if err := g.emit(ctx, first, keys, emit); err != nil {
 			return err
 		}
 		first += keys.rows
+		release(keys.arrays)
+		g.mem.Add(-keys.size)
 	}
+	for _, call := range g.calls {
+		call.reset(0, g.count)
+	}
+	g.values, g.count = nil, 0
 	return nil
 }
 
-func (g *groups) add(ctx context.Context, rec arrow.Record) error {
-	keys, args := rec.Columns()[:len(g.op.Keys)], rec.Columns()[len(g.op.Keys):]
-	var ids, fresh []int32
-	var err error
-	if len(keys) == 0 {
-		ids = make([]int32, rec.NumRows())
-	} else if ids, fresh, err = g.table.number(ctx, rec); err != nil {
-		return err
+func (g *groups) close() {
+	for _, call := range g.calls {
+		call.close()
 	}
-	if err := g.open(keys, fresh); err != nil {
-		return err
-	}
-	return g.feed(ctx, ids, args)
 }
 
 // feed gives each call its arguments.
@@ -129,16 +141,21 @@ func (g *groups) feed(ctx context.Context, ids []int32, args []arrow.Array) erro
 }
 
 // open starts a group for each of some rows of keys.
-func (g *groups) open(keys []arrow.Array, rows []int32) error {
+func (g *groups) open(keys []arrow.Array, rows []int32) (err error) {
 	if len(rows) == 0 {
 		return nil
 	}
-	values, err := take(keys, rows)
-	if err != nil {
-		return err
+	values := make([]arrow.Array, len(keys))
+	for i, key := range keys {
+		if values[i], err = copies.Take(key, rows); err != nil {
+			return err
+		}
 	}
-	g.table.keys.mem.Add(column.Footprint(array.NewRecord(g.keys, values, int64(len(rows)))))
-	g.values = append(g.values, keyValues{values, len(rows)})
+	rec := array.NewRecord(g.keys, values, int64(len(rows)))
+	defer rec.Release()
+	size := column.Footprint(rec)
+	g.mem.Add(size)
+	g.values = append(g.values, keyValues{values, len(rows), size})
 	g.count += len(rows)
 	for _, call := range g.calls {
 		call.grow(g.count)
@@ -163,7 +180,9 @@ func (g *groups) emit(ctx context.Context, first int, keys keyValues, emit sink)
 			}
 			arrays = append(arrays, results)
 		}
-		if err := emit.columns(g.schema, arrays, to-from); err != nil {
+		err = emit.columns(g.schema, arrays, to-from)
+		release(arrays[:len(keys.arrays)])
+		if err != nil {
 			return err
 		}
 		from = to

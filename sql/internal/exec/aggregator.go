@@ -21,7 +21,7 @@ type aggregator struct {
 	mem  *account // the grouping's
 
 	// With DISTINCT. Its rows have the group, the arguments, the row's number in the input, and a key.
-	seen       *keyTable
+	seen       *keyPass
 	seenSchema *arrow.Schema
 	rowsSeen   int64
 
@@ -34,7 +34,7 @@ type aggregator struct {
 func newAggregator(ctx context.Context, call *plan.Call, mem *account) *aggregator {
 	a := &aggregator{accumulator: newAccumulator(call, mem), call: call, mem: mem}
 	if countsValuesOnce(call) {
-		a.seen = newKeyTable(openAccount(ctx), 0)
+		a.seen = distinct(!dependsOnOrder(call)).newPass(ctx, 0)
 	}
 	return a
 }
@@ -48,6 +48,9 @@ func variesInSize(call *plan.Call) bool {
 	return t.IsText() || t.Kind == types.Binary || t.IsNested() || call.Function.IsPercentile()
 }
 
+// spillsByItself is true of the calls that may need files and accounts of their own.
+func spillsByItself(call *plan.Call) bool { return countsValuesOnce(call) || variesInSize(call) }
+
 func (a *aggregator) close() {
 	if a.seen != nil {
 		a.seen.close()
@@ -58,27 +61,25 @@ func (a *aggregator) close() {
 }
 
 // feed gives each row to its group, unless that is none.
-func (a *aggregator) feed(ctx context.Context, groups []int32, args []arrow.Array) (err error) {
+func (a *aggregator) feed(ctx context.Context, groups []int32, args []arrow.Array) error {
 	if a.seen != nil {
-		if groups, err = a.firstOfEachValue(ctx, groups, args); err != nil {
-			return err
-		}
+		return a.feedDistinct(ctx, groups, args)
 	}
 	return a.accumulate(ctx, groups, args)
 }
 
-// firstOfEachValue returns groups with none for the rows that repeat a value, or that overflow.
-func (a *aggregator) firstOfEachValue(ctx context.Context, groups []int32, args []arrow.Array) (_ []int32, err error) {
+// feedDistinct is feed for the first row with each value. Some of those come only in later calls, or in finish.
+func (a *aggregator) feedDistinct(ctx context.Context, groups []int32, args []arrow.Array) (err error) {
 	arrays := append([]arrow.Array{int32Array(groups)}, args...)
 	rows := rowsWithGroups(groups)
 	if len(rows) < len(groups) {
 		if arrays, err = take(arrays, rows); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	keys, err := keyArray(arrays...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	numbers := make([]int64, len(rows))
 	for i := range numbers {
@@ -88,8 +89,14 @@ func (a *aggregator) firstOfEachValue(ctx context.Context, groups []int32, args 
 	rec := recordOf(append(arrays, column.FromValues(arrow.PrimitiveTypes.Int64, numbers, nil), keys)...)
 	defer rec.Release()
 	a.seenSchema = rec.Schema()
-	_, fresh, err := a.seen.number(ctx, rec)
-	return onlyRows(groups, pick(rows, fresh)), err
+	return a.seen.add(ctx, rec, a.accumulating(ctx))
+}
+
+// accumulating is the sink for the rows that come out of seen.
+func (a *aggregator) accumulating(ctx context.Context) sink {
+	return func(rec arrow.Record) error {
+		return a.accumulate(ctx, column.Values[int32](rec.Column(0)), rec.Columns()[1:][:len(a.call.Args)])
+	}
 }
 
 func rowsWithGroups(groups []int32) []int32 {
@@ -132,20 +139,16 @@ func (a *aggregator) accumulate(ctx context.Context, groups []int32, args []arro
 	return a.postponed.Add(rec)
 }
 
-// finish ends the input, and feeds the values that overflowed DISTINCT.
+// finish ends the input, and feeds the values that DISTINCT has kept back.
 func (a *aggregator) finish(ctx context.Context) error {
 	if a.seen == nil {
 		return nil
 	}
-	values := source(func(ctx context.Context, emit sink) error {
-		return a.seen.finish(func(rows source, depth int) error { return distinct(ctx, rows, depth, emit) })
-	})
-	if a.seen.overflow != nil && dependsOnOrder(a.call) {
+	values := source(a.seen.finish)
+	if a.seen.overflow.parts != nil && dependsOnOrder(a.call) {
 		values = sortedBy(values, a.seenSchema, 1+len(a.call.Args))
 	}
-	return values(ctx, func(rec arrow.Record) error {
-		return a.accumulate(ctx, column.Values[int32](rec.Column(0)), rec.Columns()[1:][:len(a.call.Args)])
-	})
+	return values(ctx, a.accumulating(ctx))
 }
 
 // dependsOnOrder is true of collecting, and of floating point for its rounding.

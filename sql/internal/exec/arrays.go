@@ -89,7 +89,7 @@ func take(arrays []arrow.Array, rows []int32) ([]arrow.Array, error) {
 	return taken, nil
 }
 
-// sliceAll returns some rows of arrays without copying them. The arrays must be on the Go heap.
+// sliceAll returns some rows of arrays without copying them. Unless the arrays are on the Go heap, release the results.
 func sliceAll(arrays []arrow.Array, from, to int) []arrow.Array {
 	slices := make([]arrow.Array, len(arrays))
 	for i, arr := range arrays {

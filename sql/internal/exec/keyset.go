@@ -14,8 +14,9 @@ type keySet struct {
 	hashTable
 	mem     *account
 	count   int
-	size    int64 // of the pages and the long keys
-	repeats bool  // so many keys of the last batch were known that looking first, on all cores, pays
+	size    int64    // of the pages and the long keys
+	idle    [][]byte // empty chunks for long keys
+	repeats bool     // so many keys of the last batch were known that looking first, on all cores, pays
 }
 
 const firstSlots = 16
@@ -26,9 +27,10 @@ func (s *keySet) len() int { return s.count }
 
 // add returns the number of each key, and the rows whose keys were new.
 func (s *keySet) add(keys column.Strings) (ids, fresh []int32) {
-	ids = make([]int32, len(keys.Offsets)-1)
 	if s.repeats {
-		s.findOnAllCores(keys, ids)
+		ids = s.findAll(keys)
+	} else {
+		ids = make([]int32, len(keys.Offsets)-1)
 	}
 	sizeBefore := s.size
 	var b keyBlock
@@ -71,9 +73,12 @@ func (s *keySet) prepareMissing(b *keyBlock, keys column.Strings, first int, ids
 	return true
 }
 
-func (s *keySet) findOnAllCores(keys column.Strings, ids []int32) {
+// findAll is find on all cores.
+func (s *keySet) findAll(keys column.Strings) []int32 {
 	const share = 16 * blockKeys
+	ids := make([]int32, len(keys.Offsets)-1)
 	spread((len(ids)+share-1)/share, func(i int) { s.findFrom(keys, i*share, ids[i*share:min((i+1)*share, len(ids))]) })
+	return ids
 }
 
 // hasRoom reports whether the set may take the keys of rec, were they all new.
@@ -95,18 +100,28 @@ func (s *keySet) insert(e entry, key []byte, hash, at uint32) {
 	}
 }
 
-// keepLong copies a key to the last chunk, or to a new one that is a little larger.
+// keepLong copies a key to the last chunk, or to the next.
 func (s *keySet) keepLong(key []byte) entry {
-	const smallest, largest = 1 << 10, 1 << 20
 	last := len(s.long) - 1
 	if last < 0 || len(key) > cap(s.long[last])-len(s.long[last]) {
-		size := max(min(int(s.size/8), largest), smallest, len(key))
-		s.long, last = append(s.long, make([]byte, 0, size)), last+1
-		s.size += int64(size)
+		s.long, last = append(s.long, s.emptyChunk(len(key))), last+1
 	}
 	start := len(s.long[last])
 	s.long[last] = append(s.long[last], key...)
 	return longEntry(last, start, len(key))
+}
+
+// emptyChunk returns an idle chunk of at least size bytes, or makes one that is a little larger than the last.
+func (s *keySet) emptyChunk(size int) []byte {
+	const smallest, largest = 1 << 10, 1 << 20
+	if last := len(s.idle) - 1; last >= 0 && cap(s.idle[last]) >= size {
+		chunk := s.idle[last]
+		s.idle = s.idle[:last]
+		return chunk
+	}
+	size = max(min(int(s.size/8), largest), smallest, size)
+	s.size += int64(size)
+	return make([]byte, 0, size)
 }
 
 func (s *keySet) double() {
@@ -125,6 +140,15 @@ func (s *keySet) double() {
 		slots[at] = slot
 	}
 	s.slots = slots
+}
+
+// forget empties the set, but keeps its memory for other keys.
+func (s *keySet) forget() {
+	clear(s.slots)
+	for _, chunk := range s.long {
+		s.idle = append(s.idle, chunk[:0])
+	}
+	s.count, s.long, s.repeats = 0, nil, false
 }
 
 // clear forgets all keys, and gives back their memory.

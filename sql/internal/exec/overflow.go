@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/zeebo/xxh3"
@@ -26,46 +27,35 @@ func fromRun(run spill.Run) source {
 	}
 }
 
-// keyTable numbers the keys in the last column of batches while its account has room. From then on it
-// knows only those keys, and rows with others overflow into partitions on disk, to be worked through later.
-// So all rows of one key are dealt with in the same pass, in their order.
-type keyTable struct {
-	keys     *keySet
-	depth    int
-	overflow *spill.Partitions
+// overflow has, in partitions on disk, the rows whose keys found no room in a pass.
+type overflow struct {
+	depth int
+	mu    sync.Mutex
+	parts *spill.Partitions // nil until a table is full
 }
 
-func newKeyTable(mem *account, depth int) *keyTable {
-	return &keyTable{keys: newKeySet(mem), depth: depth}
-}
-
-// number is [keySet.add], but the number of a row that overflows is none.
-func (t *keyTable) number(ctx context.Context, rec arrow.Record) (ids, fresh []int32, err error) {
+// add takes the rows of rec whose number is none. Calls may run concurrently.
+func (o *overflow) add(ctx context.Context, rec arrow.Record, ids []int32) error {
 	keys, fanOut := keysAt(rec, 1), spill.FanOut(memory.From(ctx))
-	if t.overflow == nil {
-		if t.keys.len() == 0 || t.keys.hasRoom(rec) {
-			ids, fresh = t.keys.add(keys)
-			return ids, fresh, nil
-		}
-		t.overflow = spill.NewPartitions(ctx, rec.Schema(), fanOut)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.parts == nil {
+		o.parts = spill.NewPartitions(ctx, rec.Schema(), fanOut)
 	}
-	ids = t.keys.find(keys)
-	return ids, nil, t.overflow.Add(rec, func(row int) (int, bool) {
+	return o.parts.Add(rec, func(row int) (int, bool) {
 		if ids[row] != none {
 			return 0, false
 		}
-		return partitionOf(keys.At(row), t.depth, fanOut), true
+		return partitionOf(keys.At(row), o.depth, fanOut), true
 	})
 }
 
-// finish frees the keys and closes their account, and then calls work for each partition that has rows.
-func (t *keyTable) finish(work func(rows source, depth int) error) error {
-	t.keys.clear()
-	t.keys.mem.Close()
-	if t.overflow == nil {
+// each calls work for each partition that has rows.
+func (o *overflow) each(work func(rows source) error) error {
+	if o.parts == nil {
 		return nil
 	}
-	runs, err := t.overflow.Finish()
+	runs, err := o.parts.Finish()
 	if err != nil {
 		return err
 	}
@@ -73,33 +63,15 @@ func (t *keyTable) finish(work func(rows source, depth int) error) error {
 		if len(run.Blocks) == 0 {
 			continue
 		}
-		if err := work(fromRun(run), t.depth+1); err != nil {
+		if err := work(fromRun(run)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *keyTable) close() {
-	t.keys.mem.Close()
-	if t.overflow != nil {
-		t.overflow.Close()
+func (o *overflow) close() {
+	if o.parts != nil {
+		o.parts.Close()
 	}
-}
-
-// distinct emits the first row with each key: at once, or at the end if it overflows.
-func distinct(ctx context.Context, in source, depth int, emit sink) error {
-	table := newKeyTable(openAccount(ctx), depth)
-	defer table.close()
-	err := in(ctx, func(rec arrow.Record) error {
-		_, fresh, err := table.number(ctx, rec)
-		if err != nil {
-			return err
-		}
-		return emit.take(rec, fresh)
-	})
-	if err != nil {
-		return err
-	}
-	return table.finish(func(rows source, depth int) error { return distinct(ctx, rows, depth, emit) })
 }

@@ -62,6 +62,7 @@ func (c *compiler) expand(n *plan.Node, op *plan.Expand) stream {
 type keySpec struct {
 	values []*plan.Scalar
 	orders []rowkey.Order // nil if only equality matters
+	short  bool           // whether the keys are never sorted, and may be those of rowkey.EncodeShort
 	strict []int          // the values that make the whole key NULL if they are
 }
 
@@ -100,7 +101,12 @@ func (key keySpec) encode(exprs []expr.Expr, p piece) (arrow.Array, error) {
 		return nil, err
 	}
 	n := int(p.NumRows())
-	keys, err := rowkey.Encode(parts, key.orders, n)
+	var keys column.Strings
+	if key.short {
+		keys, err = rowkey.EncodeShort(parts, n)
+	} else {
+		keys, err = rowkey.Encode(parts, key.orders, n)
+	}
 	if err != nil {
 		return nil, err
 	}
