@@ -23,7 +23,8 @@ type codebook struct {
 	closed   atomic.Bool
 
 	mu      sync.RWMutex
-	table   intern.Strings // which only grows, so a copy of its Values stays true
+	table   intern.Strings // which only grows while it is open, so a copy of its Values stays true
+	settled flat.Vector    // the Values as of the last change that left it open. No code refers to a later one.
 	counted meter
 	// Of the first values that were not in the table at the start of their piece: how many, and how many were distinct.
 	tried, distinct int
@@ -55,6 +56,7 @@ func newCodebooks(s *schema, l *limits, account *memory.Account) []*codebook {
 			books[i] = &codebook{maxBytes: maxBytes, counted: meter{account: account}}
 			books[i].table.Reset(0)
 			books[i].table.AddOne(nil) // code 0, for NULLs, which then do not count as repeats
+			books[i].settle()
 		}
 	}
 	return books
@@ -64,7 +66,7 @@ func newCodebooks(s *schema, l *limits, account *memory.Account) []*codebook {
 func (b *codebook) text() *flat.Vector {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	text := b.table.Values
+	text := b.settled
 	return &text
 }
 
@@ -111,8 +113,9 @@ func (b *codebook) judge(isNew bool) {
 // settle ends a change, and reports whether the codebook is still open.
 func (b *codebook) settle() bool {
 	if b.closed.Load() {
-		b.table, b.translated = intern.Strings{Values: b.table.Values}, nil
+		b.table, b.translated = intern.Strings{Values: b.settled}, nil
 	}
+	b.settled = b.table.Values
 	b.counted.set(b.table.Footprint())
 	return !b.closed.Load()
 }
