@@ -71,12 +71,13 @@ func (e *Encoder) Pack(out *Chunk, leaf int, c flat.Column) error {
 		e.runs, _ = runsUpTo(e.codebook.Rows-1).EncodeInt32(e.runs, codesOf(&c)) // fails only for a width above 32
 		*v = flat.Vector{Offsets: []int32{0}}
 	} else if c.Rows >= FewestPageRows && v.Rows > 0 {
+		if e.physical == format.Boolean || e.looksDistinct(v) {
+			e.packPages(h, &c)
+			return nil
+		}
 		if dictionary, ok := e.tryDictionary(v); ok {
 			h.form, *v = asDictionary, dictionary
 			e.runs, _ = runsUpTo(v.Rows-1).EncodeInt32(e.runs, e.ids) // fails only for a width above 32
-		} else if e.physical == format.Boolean || e.looksDistinct(v) {
-			e.packPages(h, &c)
-			return nil
 		}
 	}
 	var offsets []int32

@@ -20,6 +20,7 @@ type placement int
 const (
 	everywhere placement = iota // which is left to a general compressor
 	nowhere
+	atPrevious // each integer is compared with the one before it alone, which suits those that rise
 	inNumbers
 	atStrings // at each one's length, for identifiers that share only that and a prefix
 	atWords   // and at the lengths of strings
@@ -34,13 +35,16 @@ var (
 		// Floats and wide decimals repeat their first bytes, and integers their last.
 		{inNumbers, 0, 4}, {inNumbers, 1, 7}, {inNumbers, 2, 6}, {inNumbers, 3, 5}, {inNumbers, 4, 4},
 	}}
-	forStrings = [][]method{forNoise[0], {{atStrings, 0, lengthBytes + 2}}, {{atWords, 0, 4}, {atWords, 0, 5}}}
+	forIntegers = [][]method{forNoise[0], {{anchors: atPrevious}}, forNumbers[1]}
+	forStrings  = [][]method{forNoise[0], {{atStrings, 0, lengthBytes + 2}}, {{atWords, 0, 4}, {atWords, 0, 5}}}
 )
 
 func methodsFor(page Page) [][]method {
 	switch {
 	case page.Start == len(page.Data) || page.Width > 0 && page.Width < 8:
 		return forNoise
+	case page.Width == 8:
+		return forIntegers
 	case page.Width > 0:
 		return forNumbers
 	default:

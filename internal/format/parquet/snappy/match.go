@@ -61,8 +61,8 @@ func (m *matcher) begin(dst, page []byte, keyBytes int) {
 	clear(m.latest[:1<<slotBits])
 }
 
-// roomFor is how much memory it can take to compress a page. Only a long literal costs more than the copy after it saves.
-func roomFor(page []byte) int { return len(page) + len(page)/longestShortLiteral + 4*moveBytes }
+// roomFor is how much memory it can take to compress a page. At worst, each eight bytes get a tag.
+func roomFor(page []byte) int { return len(page) + len(page)/8 + 4*moveBytes }
 
 func (m *matcher) end() []byte {
 	out := appendLiteral(m.out, m.page[m.done:])

@@ -92,6 +92,10 @@ func (c *Compressor) compress(dst []byte, page Page, m method) []byte {
 		return s2.EncodeSnappy(flat.Resize(dst, s2.MaxEncodedLen(len(page.Data))), page.Data)
 	}
 	c.matcher.begin(dst, page.Data, m.keyBytes)
+	if m.anchors == atPrevious {
+		c.matcher.matchPrevious(page.Start)
+		return c.matcher.end()
+	}
 	for at, end := page.Start, len(page.Data)-marginAfter; m.anchors != nowhere && at < end; {
 		var anchors []int32
 		anchors, at = m.find(c.anchors[:], page, at, end)

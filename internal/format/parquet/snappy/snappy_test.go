@@ -113,6 +113,9 @@ func TestMatchingEqualsItsPortableTwin(t *testing.T) {
 	var room [mostAnchors]int32
 	eachPage(t, func(t *testing.T, page Page) {
 		for _, m := range slices.Concat(methodsFor(page)[1:]...) {
+			if m.anchors == atPrevious { // which has no assembly
+				continue
+			}
 			dst := make([]byte, roomFor(page.Data)+4*moveBytes)
 			fast.begin(dst, page.Data, m.keyBytes)
 			portable.begin(nil, page.Data, m.keyBytes)
