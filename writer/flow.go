@@ -96,8 +96,7 @@ func (w *Writer) finishPassed(current int) error {
 // makeRoom sweeps the blocks into memory if that pays, or into the spill file if the budget has no room for more bytes.
 func (w *Writer) makeRoom(bytes int) error {
 	arena, partitionBytes := w.arena, len(w.partitions)*w.limits.partitionBytes
-	sorting := 2 * w.intake.bytes // a piece is held as it came, and as its block
-	w.overhead.set(w.limits.workerBytes + partitionBytes + footprint(w.intake.joined.vectors) + sorting)
+	w.overhead.set(w.limits.workerBytes + partitionBytes + footprint(w.intake.joined.vectors))
 	defer arena.trim()
 	// Packing encodes some columns twice, and would free nothing that the caller holds.
 	if !w.held && w.canFillPages() && arena.fits(w.buffer.bytes+bytes) {

@@ -34,10 +34,11 @@ type piece struct {
 
 // intake is the pieces that are being sorted, oldest first.
 type intake struct {
-	pieces []*piece
-	bytes  int
-	idle   []*sorter
-	joined batch // small pieces that are not stored yet
+	pieces  []*piece
+	bytes   int
+	counted meter
+	idle    []*sorter
+	joined  batch // small pieces that are not stored yet
 }
 
 func (w *Writer) write(rec arrow.Record) error {
@@ -91,7 +92,7 @@ func (w *Writer) start(p *piece, endsBatch bool) error {
 	}
 	p.record.Retain()
 	in.pieces = append(in.pieces, p)
-	in.bytes += p.bytes
+	in.count(p.bytes)
 
 	// No other piece could run beside this one, or it is not worth a goroutine.
 	if len(in.pieces) == 1 && (endsBatch && !w.retains || 2*p.bytes > w.limits.intakeBytes || p.small) {
@@ -215,8 +216,13 @@ func (in *intake) takeOldest() *piece {
 	p := in.pieces[0]
 	<-p.done
 	in.pieces = slices.Delete(in.pieces, 0, 1)
-	in.bytes -= p.bytes
+	in.count(-p.bytes)
 	return p
+}
+
+func (in *intake) count(bytes int) {
+	in.bytes += bytes
+	in.counted.set(2 * in.bytes) // a piece is held as it came, and as its block
 }
 
 func (in *intake) retire(p *piece) {

@@ -98,7 +98,7 @@ func newWriter(ctx context.Context, to target, arrowSchema *arrow.Schema, opts O
 	w := &Writer{limits: limits, grouped: opts.Grouped, held: opts.Held, retains: opts.Retains, account: budget.Account()}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	w.earlyBytes = limits.earlyBytes
-	w.overhead = meter{account: w.account}
+	w.overhead, w.intake.counted = meter{account: w.account}, meter{account: w.account}
 	w.arena = newArena(w.account, limits.slabBytes, opts.Held)
 	w.codebooks = newCodebooks(schema, limits, w.account)
 	w.input = input{schema: schema, checked: make([]arrow.DataType, len(schema.fields))}
