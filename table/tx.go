@@ -111,7 +111,7 @@ func (t *Table) checkCreatable(ctx context.Context, content tabledir.Content) er
 	case !isAbsent(err):
 		return err
 	case content == tabledir.Data:
-		return errors.New("the directory holds files that a new table would hide; choose an empty one, or adopt them as an external table")
+		return tabledir.ErrData
 	}
 	return nil
 }

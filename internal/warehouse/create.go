@@ -174,7 +174,8 @@ func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) 
 			return cmp.Or(err, table.ErrExists)
 		}
 	}
-	switch isFree := !s.hasLog && content == tabledir.Vacant; {
+	isFree := !s.hasLog && content == tabledir.Vacant
+	switch {
 	case def.External && s.hasLog && (c.pointer != nil || s.hidden != nil && !s.hidden.Renamed):
 		return c.attach(ctx, def)
 	case def.External && !s.hasLog && (content == tabledir.Data || c.rowless && !needsLog(def)):
@@ -187,6 +188,10 @@ func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) 
 	}
 	if err == nil {
 		c.Tx, err = table.New(s.store).BeginCreate(ctx, def)
+	}
+	if isFree && !def.External && errors.Is(err, tabledir.ErrData) { // a late writer to a dropped table has just put a file there
+		s.isBare = false
+		return c.begin(ctx, def)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package tabledir
 
 import (
 	"context"
+	"errors"
 	"path"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,9 @@ import (
 	"github.com/skeplake/skep/internal/storage/tablemark"
 	"github.com/skeplake/skep/manifest"
 )
+
+// ErrData refuses a new table in a directory whose content is [Data].
+var ErrData = errors.New("the directory holds files that a new table would hide; choose an empty one, or adopt them as an external table")
 
 // Content is what a directory without a log holds.
 type Content int
