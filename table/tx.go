@@ -133,6 +133,13 @@ func (tx *Tx) PartitionBy() []string { return tx.currentLayout().keyNames() }
 // Properties returns the table's properties as the transaction has left them.
 func (tx *Tx) Properties() map[string]string { return tx.currentLayout().userProperties() }
 
+// Managed is what [Snapshot.Managed] will report after the commit.
+func (tx *Tx) Managed() bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return tx.change.Managed || tx.base != nil && tx.base.Managed() && !slices.Contains(tx.change.Unset, manifest.PropertyManaged)
+}
+
 func (tx *Tx) currentLayout() *layout {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()

@@ -161,7 +161,18 @@ func (c *Creation) pointTo(ctx context.Context, p place, external bool) error {
 	return c.warehouse.visit(ctx, c.site, p)
 }
 
-func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) {
+func (c *Creation) begin(ctx context.Context, def table.Definition) error {
+	err := c.surveyAndBegin(ctx, def)
+	// A late writer to a dropped table may have put a file into the directory just after it was found empty.
+	if !def.External && (errors.Is(err, tabledir.ErrData) || err == nil && !c.Managed()) {
+		c.Abort()
+		c.site.isBare = false
+		return c.surveyAndBegin(ctx, def)
+	}
+	return err
+}
+
+func (c *Creation) surveyAndBegin(ctx context.Context, def table.Definition) (err error) {
 	s, content := c.site, tabledir.Vacant
 	if !s.isBare {
 		if content, err = tabledir.Survey(ctx, s.store); err != nil {
@@ -174,8 +185,7 @@ func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) 
 			return cmp.Or(err, table.ErrExists)
 		}
 	}
-	isFree := !s.hasLog && content == tabledir.Vacant
-	switch {
+	switch isFree := !s.hasLog && content == tabledir.Vacant; {
 	case def.External && s.hasLog && (c.pointer != nil || s.hidden != nil && !s.hidden.Renamed):
 		return c.attach(ctx, def)
 	case def.External && !s.hasLog && (content == tabledir.Data || c.rowless && !needsLog(def)):
@@ -188,10 +198,6 @@ func (c *Creation) begin(ctx context.Context, def table.Definition) (err error) 
 	}
 	if err == nil {
 		c.Tx, err = table.New(s.store).BeginCreate(ctx, def)
-	}
-	if isFree && !def.External && errors.Is(err, tabledir.ErrData) { // a late writer to a dropped table has just put a file there
-		s.isBare = false
-		return c.begin(ctx, def)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package warehouse_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -82,4 +83,25 @@ func TestTableThatSkepCanNoLongerWriteLosesOnlyItsName(t *testing.T) {
 		f.drop("u")
 		f.wantDataFiles(1)
 	})
+}
+
+func TestNewTableStaysManagedIfALateWriterFillsItsDirectory(t *testing.T) {
+	for _, file := range []string{"t/k=a/000000_0", "t/k=a/.skep-X.tmp", "t/_symlink_format_manifest/manifest"} {
+		for before := range int32(2) { // listings of the directory
+			onEachStore(t, func(t *testing.T, f fixture) {
+				var listings atomic.Int32
+				root := faultstore.Wrap(f.root, func(op faultstore.Op) faultstore.Fault {
+					if op.Method == "List" && strings.TrimSuffix(op.Key, "/") == "t" && listings.Add(1) == before+1 {
+						testenv.Check(t, f.root.Put(t.Context(), file, []byte("1\n")))
+					}
+					return faultstore.None
+				})
+				_, err := warehouse.New(root).Declare(t.Context(), f.name("t"), f.definition(false), "")
+				testenv.Check(t, err)
+				if f.open("t").External {
+					t.Errorf("with %s put after %d listings, the table is external", file, before)
+				}
+			})
+		}
+	}
 }
