@@ -9,20 +9,21 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"time"
 )
 
 const (
 	// parallelSyncs bounds the fsync calls in flight, which the file system
 	// merges into few journal commits.
 	parallelSyncs = 32
-	// fewFiles is how many files of a batch get an fsync each. Only a larger
+	// fewFiles is the most files of a batch in which each gets an fsync. Only a larger
 	// batch syncs the whole file system, and so waits for others' dirty pages.
 	fewFiles = 32
-	// writeBackBytes is how much of a file may pile up before the disk is told to start on it.
-	writeBackBytes = 1 << 20
-	// earlySyncBytes is the same for the small files of a batch together. Telling
-	// the disk about each would cost more than writing it, and keep neighbours from merging.
-	earlySyncBytes = 16 << 20
+	// patience is how long a finished file waits for its fsync, in case the batch turns out to be large.
+	patience = 20 * time.Millisecond
+	// earlySyncBytes is how much of a batch may pile up before a sync starts in the background. That writes
+	// small files together, which is cheaper than one by one, and empties the disk's own cache.
+	earlySyncBytes = 8 << 20
 	// fileOverhead is about what a file dirties beside its own bytes: a directory block and inodes.
 	fileOverhead = 4 << 10
 )
@@ -31,16 +32,26 @@ const (
 type localBatch struct {
 	store    local
 	flushing chan struct{} // holds a token for each sync in flight
-	syncing  sync.Mutex    // one Sync at a time
+	syncing  sync.Mutex    // one Sync or flushWaiting at a time
 
-	mu      sync.Mutex
-	created int
-	volume  *volume  // syncs the files past the first few; nil if there are none or it cannot
-	open    int      // uploads that rely on volume and have not ended
-	dirty   int64    // bytes left to volume since its last sync began
-	early   bool     // a sync of volume is running in the background
-	flushed []string // files synced singly, whose names are not durable yet
-	err     error    // the first failure to sync; a second try would succeed without the data
+	mu       sync.Mutex
+	created  int
+	volume   *volume    // nil while no file relies on it
+	noVolume bool       // the file system cannot be synced as a whole
+	open     int        // uploads on volume that have not ended
+	waiting  []*os.File // those that ended while the batch was small
+	dirty    int64      // bytes written since the last early sync began
+	early    bool       // that one is still running
+	flushed  []string   // files synced singly, whose names are not durable yet
+	err      error      // the first failure to sync; a second try would succeed without the data
+}
+
+// volume is a file system that one call can sync.
+type volume struct {
+	// dir is opened before the files that it covers are written, because
+	// syncfs reports the write-back errors that came after that moment.
+	dir    *os.File
+	device uint64
 }
 
 func (s local) NewBatch() Batch {
@@ -61,55 +72,135 @@ func (b *localBatch) Create(ctx context.Context, key string) (Upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localUpload{ctx: ctx, batch: b, file: file, bulk: b.admit(file)}, nil
+	return &localUpload{ctx: ctx, batch: b, file: file, onVolume: b.admit(file)}, nil
 }
 
-// admit reports whether a new, empty file is left to the sync of the whole volume.
-func (b *localBatch) admit(file *os.File) bool {
+// admit counts a new, empty file, and reports whether a sync of the volume would cover it.
+func (b *localBatch) admit(file *os.File) (onVolume bool) {
 	device := deviceOf(file)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.created++; b.created == fewFiles+1 && b.volume == nil {
+	b.created++
+	b.dirty += fileOverhead
+	if b.volume == nil && !b.noVolume {
 		b.volume = openVolume(b.store.root)
+		b.noVolume = b.volume == nil
 	}
 	if b.volume == nil || b.volume.device != device {
+		b.releaseVolume()
 		return false
 	}
 	b.open++
 	return true
 }
 
-// flushAndClose syncs one file through the descriptor that wrote it, the only
-// one that is sure to hear of a failed write-back. The caller holds a token.
-func (b *localBatch) flushAndClose(file *os.File) {
-	err := errors.Join(flush(file), file.Close())
-	b.mu.Lock()
-	b.flushed = append(b.flushed, file.Name())
-	b.err = cmp.Or(b.err, err)
-	b.mu.Unlock()
-	<-b.flushing
+// isLarge reports whether the files on the volume are left to its sync. The caller holds mu.
+func (b *localBatch) isLarge() bool { return b.volume != nil && b.created > fewFiles }
+
+// releaseVolume closes it unless a file relies on it, since a failed write never calls Sync. The caller holds mu.
+func (b *localBatch) releaseVolume() {
+	if b.volume != nil && !b.isLarge() && b.open+len(b.waiting) == 0 {
+		b.volume.dir.Close()
+		b.volume = nil
+	}
 }
 
-// release ends an upload that relies on the volume. Once enough is dirty it
-// starts a sync, so that the disk works while later files are encoded.
-func (b *localBatch) release(dirty int64) {
+// finish takes over a file that is complete.
+func (b *localBatch) finish(file *os.File, onVolume bool) error {
+	if !onVolume {
+		b.startFlush(file)
+		return nil
+	}
+	b.mu.Lock()
+	b.open--
+	isLarge := b.isLarge()
+	if !isLarge {
+		if b.waiting = append(b.waiting, file); len(b.waiting) == 1 {
+			time.AfterFunc(patience, func() {
+				b.syncing.Lock()
+				defer b.syncing.Unlock()
+				b.flushWaiting()
+			})
+		}
+	}
+	b.mu.Unlock()
+	if isLarge {
+		return file.Close()
+	}
+	return nil
+}
+
+// abandon notes that an upload on the volume has ended without a file.
+func (b *localBatch) abandon() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.open--
-	if b.dirty += dirty; b.dirty < earlySyncBytes || b.early {
+	b.releaseVolume()
+}
+
+// flushWaiting starts their fsyncs, unless the batch has become large. The caller holds syncing.
+func (b *localBatch) flushWaiting() {
+	b.mu.Lock()
+	files := b.waiting
+	b.waiting = nil
+	if b.isLarge() {
+		for _, file := range files {
+			b.err = cmp.Or(b.err, file.Close())
+		}
+		files = nil
+	}
+	b.releaseVolume()
+	b.mu.Unlock()
+	for _, file := range files {
+		b.startFlush(file)
+	}
+}
+
+// startFlush syncs one file through the descriptor that wrote it, the only
+// one that is sure to hear of a failed write-back, and then closes it.
+func (b *localBatch) startFlush(file *os.File) {
+	b.flushing <- struct{}{}
+	flushAndClose := func() {
+		err := errors.Join(flush(file), file.Close())
+		b.mu.Lock()
+		b.flushed = append(b.flushed, file.Name())
+		b.err = cmp.Or(b.err, err)
+		b.mu.Unlock()
+		<-b.flushing
+	}
+	if runtime.GOOS == "windows" {
+		flushAndClose() // an open file could not be deleted
+	} else {
+		go flushAndClose()
+	}
+}
+
+// noteDirty counts bytes that were written to a file. Once there are enough it starts a sync,
+// so that the disk works while later rows are encoded.
+func (b *localBatch) noteDirty(file *os.File, bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.dirty += bytes; b.dirty < earlySyncBytes || b.early {
 		return
+	}
+	sync := file.Sync
+	if b.isLarge() {
+		sync = b.volume.sync
 	}
 	select {
 	case b.flushing <- struct{}{}:
 		b.dirty, b.early = 0, true
-		go b.syncEarly(b.volume)
+		go b.syncEarly(sync)
 	default:
 	}
 }
 
 // syncEarly keeps its error, since the kernel reports each only once. The caller holds a token.
-func (b *localBatch) syncEarly(v *volume) {
-	err := v.sync()
+func (b *localBatch) syncEarly(sync func() error) {
+	err := sync()
+	if errors.Is(err, fs.ErrClosed) { // the file has had its own sync, or is abandoned
+		err = nil
+	}
 	b.mu.Lock()
 	b.early, b.err = false, cmp.Or(b.err, err)
 	b.mu.Unlock()
@@ -122,6 +213,7 @@ func (b *localBatch) Sync(ctx context.Context) error {
 	}
 	b.syncing.Lock()
 	defer b.syncing.Unlock()
+	b.flushWaiting()
 	for range parallelSyncs {
 		b.flushing <- struct{}{}
 	}
@@ -130,12 +222,12 @@ func (b *localBatch) Sync(ctx context.Context) error {
 	for range parallelSyncs {
 		<-b.flushing
 	}
-	if b.volume != nil && b.err == nil {
+	if b.isLarge() && b.err == nil {
 		b.err = b.volume.sync()
 	}
-	if b.volume != nil && b.open == 0 {
-		b.volume.dir.Close()
-		b.volume, b.created = nil, 0
+	if b.open+len(b.waiting) == 0 {
+		b.created = 0
+		b.releaseVolume()
 	}
 	if b.err != nil || len(b.flushed) == 0 {
 		return b.err
@@ -145,87 +237,4 @@ func (b *localBatch) Sync(ctx context.Context) error {
 		b.flushed, b.err = nil, err
 	}
 	return err
-}
-
-// volume is a file system that one call can sync.
-type volume struct {
-	// dir is opened before the files that it covers are written, because
-	// syncfs reports the write-back errors that came after that moment.
-	dir    *os.File
-	device uint64
-}
-
-type localUpload struct {
-	ctx   context.Context
-	batch *localBatch
-	file  *os.File // nil once ended
-	bulk  bool     // the batch's volume syncs it
-	err   error
-
-	size, started int64 // bytes written, and those whose write-back has begun
-}
-
-func (u *localUpload) Write(p []byte) (int, error) {
-	if err := u.check(); err != nil {
-		return 0, err
-	}
-	var n int
-	n, u.err = u.file.Write(p)
-	u.size += int64(n)
-	// Whole blocks only: a write to a page that is under write-back may have to wait.
-	if end := u.size - u.size%writeBackBytes; end > u.started {
-		startWriteBack(u.file, u.started, end-u.started)
-		u.started = end
-	}
-	return n, u.err
-}
-
-func (u *localUpload) check() error {
-	if u.file == nil {
-		return fs.ErrClosed
-	}
-	if u.err != nil {
-		return u.err
-	}
-	return u.ctx.Err()
-}
-
-func (u *localUpload) Close() error {
-	if err := u.check(); err != nil {
-		u.Abort()
-		return err
-	}
-	file := u.file
-	if u.bulk {
-		if err := file.Close(); err != nil {
-			u.Abort()
-			return err
-		}
-		u.end()
-		return nil
-	}
-	u.end()
-	u.batch.flushing <- struct{}{}
-	if runtime.GOOS == "windows" {
-		u.batch.flushAndClose(file) // an open file could not be deleted
-	} else {
-		go u.batch.flushAndClose(file)
-	}
-	return nil
-}
-
-func (u *localUpload) Abort() {
-	if u.file == nil {
-		return
-	}
-	u.file.Close()
-	_ = os.Remove(u.file.Name()) // what stays is an orphan, which a vacuum removes
-	u.end()
-}
-
-func (u *localUpload) end() {
-	u.file = nil
-	if u.bulk {
-		u.batch.release(u.size - u.started + fileOverhead)
-	}
 }

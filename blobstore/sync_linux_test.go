@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -57,7 +58,7 @@ func wantLastingFailure(t *testing.T, batch *localBatch) {
 
 func TestFailedFsyncFailsEverySync(t *testing.T) {
 	batch, last := fill(t, fewFiles)
-	if batch.volume != nil {
+	if batch.isLarge() {
 		t.Error("a small batch would sync the whole file system")
 	}
 	reader, writer, err := os.Pipe() // fsync fails on a pipe
@@ -83,4 +84,45 @@ func TestFailedSyncfsFailsEverySync(t *testing.T) {
 	}
 	batch.volume.dir.Close()
 	wantLastingFailure(t, batch)
+}
+
+func TestFailedEarlySyncFailsEverySync(t *testing.T) {
+	batch, last := fill(t, 1)
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	defer writer.Close()
+	batch.noteDirty(writer, earlySyncBytes)
+	if err := last.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantLastingFailure(t, batch)
+}
+
+func TestEveryFileOfASmallBatchGetsItsOwnSync(t *testing.T) {
+	batch, last := fill(t, fewFiles)
+	if err := last.Close(); err != nil {
+		t.Fatal(err)
+	}
+	batch.mu.Lock()
+	batch.err = errors.New("this keeps the list of the files")
+	batch.mu.Unlock()
+	if batch.Sync(t.Context()) == nil || len(batch.flushed) != fewFiles {
+		t.Errorf("%d of %d files were synced", len(batch.flushed), fewFiles)
+	}
+}
+
+func TestSmallBatchThatIsNeverSyncedClosesItsFiles(t *testing.T) {
+	batch, last := fill(t, 3)
+	last.Abort()
+	for isOpen := true; isOpen; time.Sleep(patience) {
+		batch.mu.Lock()
+		isOpen = batch.volume != nil || len(batch.flushed) < 2
+		batch.mu.Unlock()
+	}
+	if len(batch.waiting) > 0 {
+		t.Errorf("%d files are still open", len(batch.waiting))
+	}
 }
