@@ -214,6 +214,13 @@ func (b *localBatch) Sync(ctx context.Context) error {
 	b.syncing.Lock()
 	defer b.syncing.Unlock()
 	b.flushWaiting()
+	b.mu.Lock()
+	if b.isLarge() && b.err == nil {
+		b.err = b.volume.sync() // beside an early sync, rather than after it
+	}
+	created, allEnded := b.created, b.open+len(b.waiting) == 0
+	b.mu.Unlock()
+
 	for range parallelSyncs {
 		b.flushing <- struct{}{}
 	}
@@ -222,10 +229,7 @@ func (b *localBatch) Sync(ctx context.Context) error {
 	for range parallelSyncs {
 		<-b.flushing
 	}
-	if b.isLarge() && b.err == nil {
-		b.err = b.volume.sync()
-	}
-	if b.open+len(b.waiting) == 0 {
+	if allEnded && b.created == created {
 		b.created = 0
 		b.releaseVolume()
 	}

@@ -30,7 +30,10 @@ func (w *Writer) store(blk *block, owners []int32) error {
 			}
 		}
 	}
-	return w.flushLeft()
+	if err := w.flushLeft(); err != nil {
+		return err
+	}
+	return w.flushEarly(earlyPace * blk.bytes)
 }
 
 // flushLeft writes the rows of the large partitions that the newest block has none of. Input that is in key order will
@@ -50,22 +53,36 @@ func (w *Writer) flushLeft() error {
 	return nil
 }
 
-// flushEarly writes small row groups once much is waiting, or the disk would idle until the end.
+// planEarly picks small row groups to write once much is waiting, or the disk would idle until the end.
 // Twice as much must wait before the next time, so the row groups of a long write soon have their full size.
-func (w *Writer) flushEarly() error {
-	if w.arena.inUse() < w.earlyBytes {
-		return nil
+func (w *Writer) planEarly() {
+	if len(w.early) > 0 || w.arena.inUse() < w.earlyBytes {
+		return
 	}
-	next := w.earlyBytes
 	for _, p := range w.partitions {
 		if p.waiting.reaches(w.limits.smallGroupBytes) && w.keepOpen(p) {
-			next = min(w.earlyBytes, math.MaxInt/2) * 2
+			w.early = append(w.early, p)
+		}
+	}
+	if len(w.early) > 0 {
+		w.earlyBytes = min(w.earlyBytes, math.MaxInt/2) * 2
+	}
+}
+
+// earlyPace is how many bytes of early row groups are written for each byte that arrives.
+// All at once, they would outrun the disk and leave the cores idle.
+const earlyPace = 3
+
+// flushEarly writes the next of those row groups, up to about so many bytes.
+func (w *Writer) flushEarly(bytes int) error {
+	for ; bytes > 0 && len(w.early) > 0; w.early = w.early[1:] {
+		if p := w.early[0]; p.waiting.reaches(w.limits.smallGroupBytes) {
+			bytes -= p.waiting.bytes
 			if err := w.flush(p, false); err != nil {
 				return err
 			}
 		}
 	}
-	w.earlyBytes = next
 	return nil
 }
 
@@ -100,9 +117,7 @@ func (w *Writer) makeRoom(bytes int) error {
 	defer arena.trim()
 	// Packing encodes some columns twice, and would free nothing that the caller holds.
 	if !w.held && w.canFillPages() && arena.fits(w.buffer.bytes+bytes) {
-		if err := w.flushEarly(); err != nil {
-			return err
-		}
+		w.planEarly()
 		return w.sweep(toMemory)
 	}
 	// A spill takes time for each partition, so rows get some room even if the partitions

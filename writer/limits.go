@@ -71,7 +71,7 @@ func newLimits(o Options, budget int64, s *schema, local bool) (*limits, error) 
 	l.groupBytes = min(max(len(s.leaves), 4)*chunkBytes, 64<<20, total/16/workFactor)
 	l.groupBytes = int(min(int64(l.groupBytes), l.fileBytes/2+1))
 	l.blockBytes = min(8<<20, l.groupBytes*3/4+1)
-	l.earlyBytes = total / 6
+	l.earlyBytes = total / 8
 	l.codebookBytes = total / 32
 	l.intakeBytes = total / 32
 	l.flightBytes = max(l.cores, 2) * (l.groupBytes + l.blockBytes)

@@ -69,7 +69,8 @@ type Writer struct {
 	partitions             []*partition // that the rows stored so far have
 	large                  []*partition // that have rows enough for a small row group, and may keep their files open
 	blocks                 int          // stored so far
-	earlyBytes             int          // that the arena must hold for [Writer.flushEarly]
+	early                  []*partition // that are due to write a small row group
+	earlyBytes             int          // that the arena must hold for [Writer.planEarly]
 	openFiles              int          // partitions whose files stay open
 	passed                 int          // if rows are grouped, how many partitions are behind the newest row
 	grouped, held, retains bool
