@@ -4,11 +4,13 @@
 // matches lie in known places: at the high bytes of each number, and at the start of each string or of each
 // word in it. Such a place is an anchor. This package looks for a match only at anchors, with no branch on the result.
 //
-// That misses matches of other kinds. So now and then it compresses a page of a column in every way,
-// and then keeps to the cheapest that was about as small as the general compressor.
+// That misses matches of other kinds. So now and then it compresses a page of a column in every way, a general compressor's too,
+// and then keeps to the cheapest that was about as small as the smallest.
 package snappy
 
 import (
+	"slices"
+
 	"github.com/klauspost/compress/s2"
 
 	"github.com/skeplake/skep/internal/data/flat"
@@ -44,7 +46,7 @@ const (
 	smallestPage, largestPage = 1 << 10, 4 << 20
 	// trialSpacing is how many times the size of a trial's page is compressed before the next trial.
 	trialSpacing = 64
-	// slack lets a cheaper method be larger than the general compressor by one part in so many.
+	// slack lets a cheaper method be larger than the smallest by one part in so many.
 	slack = 22
 	// A page that is so many times as large as the trial foretold uses up credit so many times as fast.
 	surprise, surpriseCost = 1.125, 16
@@ -69,19 +71,18 @@ func (c *Compressor) Compress(dst []byte, page Page, choice *Choice) []byte {
 	return dst
 }
 
-// trial returns the page as the method of its choice compresses it.
+// trial returns the page as the method of its choice compresses it. The general compressor need not be
+// the smallest: it passes over matches of four bytes, which are all that some numbers have.
 func (c *Compressor) trial(dst []byte, page Page) ([]byte, method) {
 	dst = c.compress(dst, page, general)
-	chosen, limit := general, len(dst)+len(dst)/slack
-	for _, equallyCheap := range methodsFor(page) {
+	chosen, smallest := general, len(dst)
+	for _, equallyCheap := range slices.Backward(methodsFor(page)) {
+		limit := smallest + smallest/slack
 		for _, m := range equallyCheap {
 			if c.rival = c.compress(c.rival, page, m); len(c.rival) <= limit {
-				chosen, limit = m, len(c.rival)-1
+				chosen, smallest, limit = m, min(smallest, len(c.rival)), len(c.rival)-1
 				dst, c.rival = c.rival, dst
 			}
-		}
-		if chosen != general {
-			break
 		}
 	}
 	return dst, chosen

@@ -203,3 +203,14 @@ func TestAColumnThatChangesGetsAnotherMethod(t *testing.T) {
 		t.Errorf("%d equal numbers still take %d bytes", len(constant.Data)/8, size)
 	}
 }
+
+func TestNumbersThatShareOnlyFourBytesAreCompressed(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var times []byte // in microseconds, scattered over a day
+	for range 20_000 {
+		times = binary.LittleEndian.AppendUint64(times, 1_767_225_600e6+random.Uint64N(86_400e6))
+	}
+	if size := len(new(Compressor).Compress(nil, Page{Data: times, Width: 8}, new(Choice))); size > len(times)*9/10 {
+		t.Errorf("%d bytes still take %d", len(times), size)
+	}
+}
