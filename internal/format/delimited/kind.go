@@ -73,15 +73,13 @@ func isYear(field []byte) bool {
 
 // columnKinds returns the commonest kind of value in each column, or text if most of it is text.
 func columnKinds(rows []record, width int) []kind {
-	kinds := make([]kind, width)
-	for col := range kinds {
-		var counts [kindCount]int
-		for i := range rows {
-			own := rows[i].kind(col)
-			if counts[own]++; own != absent && 2*counts[own] > len(rows) {
-				break // the other rows cannot outvote it
-			}
+	kinds, tallies := make([]kind, width), make([][kindCount]int32, width)
+	for i := range rows {
+		for col, own := range rows[i].kinds[:min(width, len(rows[i].kinds))] {
+			tallies[col][own]++
 		}
+	}
+	for col, counts := range tallies {
 		switch values := counts[number] + counts[date] + counts[figure]; {
 		case counts[text] > values:
 			kinds[col] = text

@@ -32,7 +32,7 @@ var totalsFilter = func() (f wordFilter) {
 // outerWords returns the word at each end of a field. A colon after the last does not count.
 func outerWords(field []byte) (first, last []byte) {
 	isLetter := func(c byte) bool { return (c|0x20)-'a' < 26 || c >= utf8.RuneSelf }
-	field = bytes.TrimSuffix(field, []byte{':'})
+	field = withoutColon(field)
 	end, start := 0, len(field)
 	for end < len(field) && isLetter(field[end]) {
 		end++
@@ -41,6 +41,14 @@ func outerWords(field []byte) (first, last []byte) {
 		start--
 	}
 	return field[:end], field[start:]
+}
+
+// withoutColon is [bytes.TrimSuffix] without its call of memequal, which would be most of a look at a field.
+func withoutColon(field []byte) []byte {
+	if last := len(field) - 1; last >= 0 && field[last] == ':' {
+		return field[:last]
+	}
+	return field
 }
 
 func isWordOf(word []byte, words ...string) bool {
@@ -72,7 +80,7 @@ func hasTotalsWord(field []byte) bool {
 }
 
 func isAverageLabel(field []byte) bool {
-	return isWordOf(bytes.TrimSuffix(field, []byte{':'}), averageWords...)
+	return isWordOf(withoutColon(field), averageWords...)
 }
 
 // findLabel returns the first field that starts or ends with a word for totals. It is bare if it says
