@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/skeplake/skep/internal/source/dataset"
 	"github.com/skeplake/skep/table"
@@ -20,7 +21,7 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 		return err
 	}
 	for appeared := false; ; {
-		if err := l.findTable(ctx); err != nil {
+		if err := l.findTableAndFiles(ctx); err != nil {
 			return err
 		}
 		switch err := attempt(); {
@@ -35,6 +36,19 @@ func (l *loader) attempts(ctx context.Context, attempt func() error) error {
 			return err
 		}
 	}
+}
+
+// findTableAndFiles reads the log while it lists the files of an incremental load, since both grow with each night.
+func (l *loader) findTableAndFiles(ctx context.Context) error {
+	if !l.Incremental || l.Write.Txn.AppID != "" { // a load that its id skips needs no files
+		return l.findTable(ctx)
+	}
+	var listing sync.WaitGroup
+	var listErr error
+	listing.Go(func() { listErr = l.listFiles(ctx) })
+	err := l.findTable(ctx)
+	listing.Wait()
+	return cmp.Or(err, listErr)
 }
 
 // columnsChanged reports whether err is the conflict of an append with a change to the table's columns, as when
