@@ -21,13 +21,13 @@ func limitMemory(budget int64) {
 	}
 }
 
-// delayCollection lets the heap reach 16 MiB, in place of 4, before the first garbage collection.
-// The libraries' tables take half of those 4, so even a small command would have two collections.
+// delayCollection lets the heap reach 48 MiB, in place of 4, before the first garbage collection.
+// The libraries' tables take half of those 4, so even a small command would have several collections.
 func delayCollection() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	usual := debug.SetGCPercent(400)
+	usual := debug.SetGCPercent(1200)
 	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
