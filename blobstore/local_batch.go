@@ -183,7 +183,7 @@ func (b *localBatch) noteDirty(file *os.File, bytes int64) {
 	if b.dirty += bytes; b.dirty < earlySyncBytes || b.early {
 		return
 	}
-	sync := file.Sync
+	sync := func() error { return flush(file) }
 	if b.isLarge() {
 		sync = b.volume.sync
 	}

@@ -67,10 +67,3 @@ func trustSyncfs(release string, fileSystem uint32) bool {
 	}
 	return false
 }
-
-func (v *volume) sync() error {
-	if err := unix.Syncfs(int(v.dir.Fd())); err != nil {
-		return &fs.PathError{Op: "syncfs", Path: v.dir.Name(), Err: err}
-	}
-	return nil
-}
