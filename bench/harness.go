@@ -25,6 +25,9 @@ const installHint = `to install it:
 or, in a virtual environment, pip install duckdb polars pyarrow numpy
 and then pass -python peers/bin/python`
 
+// releaseTags are those of scripts/release, so that skep starts as quickly as it does from an archive.
+const releaseTags = "disable_grpc_modules,grpcnotrace"
+
 // harness is what all cases share.
 type harness struct {
 	config
@@ -70,7 +73,7 @@ func newHarness(ctx context.Context, c config, cases []benchCase) (_ *harness, e
 	}
 	if runsPrograms && h.binary == "" {
 		h.binary = filepath.Join(h.dir, "skep.exe") // Windows needs the ending, and others ignore it
-		build := exec.CommandContext(ctx, "go", "build", "-o", h.binary, "github.com/skeplake/skep/cmd/skep")
+		build := exec.CommandContext(ctx, "go", "build", "-tags", releaseTags, "-o", h.binary, "github.com/skeplake/skep/cmd/skep")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if _, err := h.execute(build); err != nil {
 			os.RemoveAll(h.dir)
