@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.dataset
 import pyarrow.parquet
 from workload import BATCH_ROWS, START_MICROS, words
 
 PART_ROWS = 200
 PART_FOLDERS = 50
+HIVE_FILE_ROWS = 1_000
 ROWS_PER_ACCOUNT = 40
 STATUSES = {200: 0.8, 204: 0.03, 301: 0.04, 304: 0.07, 404: 0.05, 500: 0.01}
 
@@ -123,8 +123,13 @@ def write_accounts(table: pa.Table, out: Path) -> None:
 
 
 def write_hive(table: pa.Table, out: Path) -> None:
-    sizes = {"max_rows_per_file": 1_000, "min_rows_per_group": 1_000, "max_rows_per_group": 1_000}
-    pyarrow.dataset.write_dataset(table, out, format="parquet", partitioning=["region"], partitioning_flavor="hive", **sizes)
+    # pyarrow.dataset would do this, but its threads now and then abort the interpreter as it exits.
+    for region in table["region"].unique():
+        rows = table.filter(pc.equal(table["region"], region)).drop_columns("region")
+        folder = out / f"region={region}"
+        folder.mkdir(parents=True)
+        for start in range(0, len(rows), HIVE_FILE_ROWS):
+            pyarrow.parquet.write_table(rows.slice(start, HIVE_FILE_ROWS), folder / f"part-{start // HIVE_FILE_ROWS}.parquet")
 
 
 WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
