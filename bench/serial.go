@@ -177,7 +177,7 @@ func isWork(stack trace.Stack) bool {
 	for frame := range stack.Frames() {
 		name := strings.ToLower(path.Base(frame.Func))
 		if !strings.HasPrefix(name, "syscall.") && !strings.HasPrefix(name, "unix.") {
-			return !strings.HasPrefix(name, "signal.") && name != "blobstore.blockingsyscall"
+			return !strings.HasPrefix(name, "signal.") && name != "blobstore.waitfordisk"
 		} else if strings.Contains(name, "sync") {
 			return false
 		}
