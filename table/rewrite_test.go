@@ -226,6 +226,29 @@ func TestRewritesKeepLargeRowGroupsInTheirOrder(t *testing.T) {
 	}
 }
 
+// The rows that stay come with their positions in the old file's dictionary, which has the deleted text too.
+func TestDeletedTextIsNotInTheNewFile(t *testing.T) {
+	const rows, secret = 20_000, "forget-me"
+	texts := make([]string, rows)
+	for row := range texts {
+		texts[row] = fmt.Sprintf("%q", fmt.Sprint("page-", row%50))
+	}
+	texts[7] = fmt.Sprintf("%q", secret)
+	rec := recordOf([]string{"s"}, columntest.FromJSON(t, "string", "["+strings.Join(texts, ",")+"]"))
+	f := unpartitioned(t, rec)
+	hasSecret := func() bool {
+		return bytes.Contains(tt.Must(f.store.Get(t.Context(), f.snapshot().Files()[0].Path))(t), []byte(secret))
+	}
+	opts := table.WriteOptions{Compression: "none"}
+	if f.appendBatch(rec, opts); !hasSecret() {
+		t.Fatal("the text cannot be seen in the old file")
+	}
+	testenv.Check(t, f.edit(opts, func(e *table.RowEdit) error { return e.Delete(f.placed(counted(0, 1), 7)) }))
+	if f.wantRowGroups(rows - 1); hasSecret() {
+		t.Error("the new file has the deleted text")
+	}
+}
+
 func TestAnUpdateCopiesNoChunkThatIsDamagedOrBreaksTheSettings(t *testing.T) {
 	f := unpartitioned(t, counted(0, 0))
 	f.appendBatch(counted(0, 1000), table.WriteOptions{V2Encodings: true})

@@ -155,6 +155,11 @@ func (b *codebook) codesOf(dictionary arrow.ArrayData) []int32 {
 	text := column.StringsOf(values)
 	codes := make([]int32, values.Len())
 	b.table.Find(&flat.Vector{Rows: len(codes), Offsets: text.Offsets, Data: text.Data}, codes)
+	// The first dictionary is all new. Growing to its size in steps would take a tenth of a small write.
+	const bytesPerValue = 64
+	if len(b.translated) == 0 && b.table.Footprint()+len(text.Data)+bytesPerValue*len(codes) < b.maxBytes/2 {
+		b.table.Reserve(len(codes), len(text.Data))
+	}
 	for i := 0; i < len(codes) && !b.closed.Load(); i++ {
 		if codes[i] == intern.Absent {
 			codes[i] = b.add(text.At(i))

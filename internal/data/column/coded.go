@@ -10,14 +10,14 @@ import (
 
 // An array of text that was read from a dictionary can remember each value's position in it, which spares the
 // writer a look-up of each. It is an ordinary array to all others. The positions hang where a dictionary
-// array has its dictionary, so a slice keeps them, and whatever makes a new array drops them.
+// array has its dictionary, so a slice keeps them, as does [TakeRuns]. Whatever else makes a new array drops them.
 
 // NewCodedData is [array.NewData] for text. positions has an int32 for each row. That of a NULL may be any in the dictionary.
 func NewCodedData(
-	dt arrow.DataType, rows int, buffers []*memory.Buffer, nulls int, positions *memory.Buffer, dictionary arrow.Array,
+	dt arrow.DataType, rows int, buffers []*memory.Buffer, nulls int, positions *memory.Buffer, dictionary arrow.ArrayData,
 ) *array.Data {
 	owned := append([]*memory.Buffer{nil, positions}, buffers...)
-	codes := array.NewData(arrow.PrimitiveTypes.Int32, rows, owned, []arrow.ArrayData{dictionary.Data()}, 0, 0)
+	codes := array.NewData(arrow.PrimitiveTypes.Int32, rows, owned, []arrow.ArrayData{dictionary}, 0, 0)
 	defer codes.Release()
 	return array.NewDataWithDictionary(dt, rows, buffers, nulls, 0, codes)
 }

@@ -31,7 +31,7 @@ func codedText(t *testing.T) (coded, plain arrow.Array) {
 	positions := numbers.NewArray()
 	defer positions.Release()
 
-	data := column.NewCodedData(plain.DataType(), 4, plain.Data().Buffers(), 1, positions.Data().Buffers()[1], dictionary)
+	data := column.NewCodedData(plain.DataType(), 4, plain.Data().Buffers(), 1, positions.Data().Buffers()[1], dictionary.Data())
 	defer data.Release()
 	coded = array.MakeFromData(data)
 	t.Cleanup(coded.Release)
@@ -60,6 +60,21 @@ func TestPositionsLastOnlyWhileTheBuffersDo(t *testing.T) {
 		}
 		changed.Release()
 		data.Release()
+	}
+}
+
+func TestTakeRunsKeepsPositions(t *testing.T) {
+	coded, _ := codedText(t)
+	_, dictionary, _ := column.PositionsOf(coded)
+	slice := array.NewSlice(coded, 1, 4)
+	defer slice.Release()
+	taken, err := column.TakeRuns(slice, []column.Run{{From: 1, To: 2}, {From: 0, To: 1}, {From: 1, To: 3}}, new(column.Pool))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Release()
+	if positions, own, _ := column.PositionsOf(taken); !slices.Equal(positions, []int32{0, 1, 0, 1}) || own != dictionary {
+		t.Errorf("%v has the positions %v in %v", taken, positions, own)
 	}
 }
 

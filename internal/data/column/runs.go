@@ -20,7 +20,8 @@ func TakeRuns(arr arrow.Array, runs []Run, pool *Pool) (arrow.Array, error) {
 	buffers := []*memory.Buffer{nil}
 	switch id, width := arr.DataType().ID(), Width(arr.DataType()); {
 	case rows > 0 && width > 0:
-		buffers = append(buffers, fixedOfRuns(arr, runs, rows, pool))
+		values := arr.Data().Buffers()[1].Bytes()[arr.Data().Offset()*width:]
+		buffers = append(buffers, fixedOfRuns(values, width, runs, rows, pool))
 	case rows > 0 && (id == arrow.STRING || id == arrow.BINARY):
 		buffers = append(buffers, textOfRuns(StringsOf(arr), runs, rows, pool)...)
 	default:
@@ -41,7 +42,14 @@ func TakeRuns(arr arrow.Array, runs []Run, pool *Pool) (arrow.Array, error) {
 		}
 		buffers[0], nulls = memory.NewBufferBytes(valid), rows-bitutil.CountSetBits(valid, 0, rows)
 	}
-	data := array.NewData(arr.DataType(), rows, buffers, nil, nulls, 0)
+	var data *array.Data
+	if positions, dictionary, ok := PositionsOf(arr); ok {
+		taken := fixedOfRuns(arrow.Int32Traits.CastToBytes(positions), arrow.Int32SizeBytes, runs, rows, pool)
+		defer taken.Release()
+		data = NewCodedData(arr.DataType(), rows, buffers, nulls, taken, dictionary)
+	} else {
+		data = array.NewData(arr.DataType(), rows, buffers, nil, nulls, 0)
+	}
 	defer data.Release()
 	for _, buffer := range buffers[1:] {
 		buffer.Release() // data has it now
@@ -55,9 +63,8 @@ func pooledBuffer(pool *Pool, size int) *memory.Buffer {
 	return buffer
 }
 
-func fixedOfRuns(arr arrow.Array, runs []Run, rows int, pool *Pool) *memory.Buffer {
-	width := Width(arr.DataType())
-	source, values := arr.Data().Buffers()[1].Bytes()[arr.Data().Offset()*width:], pooledBuffer(pool, rows*width)
+func fixedOfRuns(source []byte, width int, runs []Run, rows int, pool *Pool) *memory.Buffer {
+	values := pooledBuffer(pool, rows*width)
 	rest := values.Bytes()
 	for _, run := range runs {
 		rest = rest[copy(rest, source[int(run.From)*width:int(run.To)*width]):]

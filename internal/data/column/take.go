@@ -321,12 +321,31 @@ func gatherText[I index](pool *Pool, c *Chunks, places []I, valid []byte) (arrow
 	}
 	data, to := pool.buffer(int(size)+ShortText), 0
 	for i, place := range places {
+		const warmed = 256
+		if i%warmed == 0 && len(views) > 1 { // a single array is mostly in the cache
+			warmText(views, places[i:min(i+warmed, len(places))], starts[i:])
+		}
 		if at := Place(place); at >= 0 {
 			CopyText(data[to:], views[at.Chunk()].data[starts[i]:], int(ends[i])-to)
 			to = int(ends[i])
 		}
 	}
 	return pool.array(c.dt, len(places), valid, offsetBytes, data[:size]), nil
+}
+
+// warmText reads the memory that copies of some values will. With no branch on their sizes, the cache misses overlap.
+// Its result, and that it is not inlined, keep the compiler from dropping the reads.
+//
+//go:noinline
+func warmText[I index](views []view, places []I, starts []int32) (sum byte) {
+	for i, place := range places {
+		if at := Place(place); at >= 0 {
+			if text, start := views[at.Chunk()].data, int(starts[i]); start+ShortText < len(text) {
+				sum += text[start] + text[start+ShortText]
+			}
+		}
+	}
+	return sum
 }
 
 // ShortText is how many bytes [CopyText] moves at once.

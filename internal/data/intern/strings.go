@@ -59,10 +59,10 @@ func (t *Strings) Reset(expected int) {
 	t.reset(expected)
 }
 
-// Reserve makes room for the values themselves, where Reset does so only for their index.
-func (t *Strings) Reserve(values int) {
+// Reserve makes room for some more values with that many bytes, where Reset does so only for their index.
+func (t *Strings) Reserve(values, bytes int) {
 	t.prints = flat.Grow(t.prints, values)
-	t.Values.Reserve(values, 0)
+	t.Values.Reserve(values, bytes)
 }
 
 // Add stores the id of each value of v in ids. It gives up, and reports false,

@@ -37,7 +37,7 @@ type winner struct {
 func newWinners(m Matcher) *winners {
 	t := &winners{Matcher: m, changes: make([]winner, 0, m.Changes)}
 	t.keys.Reset(int(m.Changes))
-	t.keys.Reserve(int(m.Changes))
+	t.keys.Reserve(int(m.Changes), 0)
 	return t
 }
 

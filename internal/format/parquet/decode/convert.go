@@ -121,7 +121,7 @@ func (v *values) wrap(dt arrow.DataType) arrow.Array {
 	if v.dictionary != nil && arrow.IsBaseBinary(dt.ID()) {
 		positions := share(bytesOf(v.positions))
 		defer positions.Release()
-		data = column.NewCodedData(dt, v.count, append(buffers, content), nulls, positions, v.dictionary)
+		data = column.NewCodedData(dt, v.count, append(buffers, content), nulls, positions, v.dictionary.Data())
 	} else {
 		data = array.NewData(dt, v.count, append(buffers, content), nil, nulls, 0)
 	}
