@@ -44,7 +44,7 @@ func TakeRuns(arr arrow.Array, runs []Run, pool *Pool) (arrow.Array, error) {
 	}
 	var data *array.Data
 	if positions, dictionary, ok := PositionsOf(arr); ok {
-		taken := fixedOfRuns(arrow.Int32Traits.CastToBytes(positions), arrow.Int32SizeBytes, runs, rows, pool)
+		taken := fixedOfRuns(Reinterpret[byte](positions), arrow.Int32SizeBytes, runs, rows, pool)
 		defer taken.Release()
 		data = NewCodedData(arr.DataType(), rows, buffers, nulls, taken, dictionary)
 	} else {
